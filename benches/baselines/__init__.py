@@ -1,0 +1,1 @@
+"""The plain implementations that speed is measured against."""

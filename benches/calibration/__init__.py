@@ -1,0 +1,1 @@
+"""Error rates and power, on simulated data with a known truth."""

@@ -1,0 +1,47 @@
+"""The data sets that benchmarks, examples and tests share."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import nullstraw as ns
+
+DIRECTORY = Path(__file__).parent.parent / "data"
+
+
+def _labelled(name: str, label: str) -> tuple[np.ndarray, np.ndarray]:
+    frame = pd.read_csv(DIRECTORY / name)
+    labels = frame.pop(label).to_numpy()
+    return np.ascontiguousarray(frame, dtype=float), labels
+
+
+def optdigits() -> tuple[np.ndarray, np.ndarray]:
+    return _labelled("optdigits.csv", "digit")
+
+
+def letter() -> tuple[np.ndarray, np.ndarray]:
+    return _labelled("letter.csv", "lettr")
+
+
+def zscore(X: np.ndarray | pd.DataFrame) -> np.ndarray:
+    X = np.ascontiguousarray(X, dtype=float)
+    return (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
+
+
+def cars() -> np.ndarray:
+    """mtcars as the jackstraw tutorial prepares it."""
+    return zscore(ns.datasets.mtcars().drop(columns=["vs", "am"]))
+
+
+def blobs(
+    n_rows: int, n_columns: int, k: int, distance: float, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Unit Gaussian clusters whose centres are about `distance` apart, and their labels."""
+    rng = np.random.default_rng(seed)
+    centres = rng.normal(size=(k, n_columns)) * distance / np.sqrt(2 * n_columns)
+    labels = rng.integers(k, size=n_rows)
+    X = rng.normal(size=(n_rows, n_columns))
+    for cluster, centre in enumerate(centres):
+        X[labels == cluster] += centre
+    return X, labels

@@ -1,0 +1,1 @@
+"""Speed, as ratios against plain implementations timed in the same run."""

@@ -1,0 +1,4 @@
+from benches.harness import main
+
+if __name__ == "__main__":
+    main("benches.speed")

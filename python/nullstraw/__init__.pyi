@@ -1,0 +1,2 @@
+from . import datasets as datasets
+from .nulls.base import NullModel as NullModel

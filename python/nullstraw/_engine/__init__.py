@@ -1,0 +1,1 @@
+"""What every test shares: input checks, seeds, threads, p-values and result types."""

@@ -1,0 +1,202 @@
+"""The door: turns what users pass into checked arrays, once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .memory import require_memory
+from .types import Floats, Ints, MatrixLike
+
+# Squares of such values, summed over any matrix that fits in memory, stay finite and normal.
+LARGEST_VALUE = 1e100
+SMALLEST_SCALE = 1e-100
+
+Values = TypeVar("Values", covariant=True)
+
+
+@dataclass(frozen=True)
+class Table(Generic[Values]):
+    """Finite float64 values with their names. Dense values are C-ordered and read-only."""
+
+    values: Values
+    rows: "pd.Index[Any]"
+    columns: "pd.Index[Any]"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A group for each row: `codes` index `names`, and −1 marks a row in no group."""
+
+    codes: Ints
+    names: "pd.Index[Any]"
+
+
+def as_table(
+    X: MatrixLike, *, name: str = "X", min_rows: int = 2, min_columns: int = 1
+) -> Table[Floats]:
+    """Check `X` and make it dense. Nothing is copied if it is C-ordered float64 already."""
+    if sparse.issparse(X):
+        require_memory(8 * np.prod(X.shape, dtype=float), f"{name} made dense", "reduce it by PCA")
+        X = X.toarray()
+    rows, columns = _names(X)
+    values = _as_floats(X, name, columns)
+    table = _named(values, rows, columns, name, min_rows, min_columns)
+    if (position := _first_bad_value(values.reshape(-1), name)) is not None:
+        row, column = divmod(position, values.shape[1])
+        raise _bad_cell(table, name, row, column, values[row, column])
+    return table
+
+
+def as_sparse_table(
+    X: MatrixLike, *, name: str = "X", min_rows: int = 2, min_columns: int = 1
+) -> "Table[sparse.csr_array[np.float64]]":
+    """Check a SciPy sparse `X` without making it dense."""
+    _require_real(X.dtype, name)
+    values = sparse.csr_array(X, dtype=np.float64)
+    if not values.has_canonical_format:
+        values = values.copy()  # it may share its arrays with X
+        values.sum_duplicates()
+    table = _named(values, None, None, name, min_rows, min_columns)
+    if (position := _first_bad_value(values.data, name)) is not None:
+        row = int(np.searchsorted(values.indptr, position, side="right")) - 1
+        raise _bad_cell(table, name, row, int(values.indices[position]), values.data[position])
+    return table
+
+
+def as_groups(labels: Any, shape: tuple[int, int], *, name: str, noise: bool = True) -> Groups:
+    """One label of any type for each row of a matrix of `shape`.
+
+    With `noise`, a label that is missing or −1 puts its row in no group. Without it, −1 is a
+    label like any other, and a missing one is refused.
+    """
+    if hasattr(labels, "to_numpy") and not isinstance(labels, pd.Series | pd.Index):
+        labels = labels.to_numpy()
+    # As objects, a list keeps its NaN and None beside text.
+    found = np.shape(np.asarray(labels, dtype=object) if isinstance(labels, list) else labels)
+    if found != shape[:1]:
+        raise ValueError(
+            f"{name} must have one label for each row: its shape is {found}, and X's is {shape}"
+        )
+    series = pd.Series(labels, copy=False)
+    codes, names = pd.factorize(series, sort=True)
+    names = pd.Index(np.asarray(names))
+    if noise:
+        kept = ~names.isin([-1, "-1"])
+        codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
+        names = names[kept]
+    elif (codes < 0).any():
+        raise ValueError(f"{name} is missing for row {np.argmax(codes < 0)}; give it a value")
+    return Groups(codes.astype(np.int64), names)
+
+
+def as_covariates(covariates: Any, shape: tuple[int, int], *, axis: int) -> Floats:
+    """Covariates as columns, each with one value for every row (axis 0) or column of X."""
+    if covariates is None:
+        return np.empty((shape[axis], 0))
+    found = np.shape(covariates)
+    if len(found) not in (1, 2) or found[0] != shape[axis]:
+        raise ValueError(
+            f"covariates must have one value for each {('row', 'column')[axis]} of X: "
+            f"their shape is {found}, and X's is {shape}"
+        )
+    matrix = covariates if len(found) == 2 else np.asarray(covariates)[:, None]
+    return as_table(matrix, name="covariates", min_rows=1, min_columns=0).values
+
+
+def as_positions(chosen: Any, names: "pd.Index[Any]", *, name: str) -> Ints:
+    """The sorted positions of items given by position (whole numbers) or by name."""
+    items = [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else chosen
+    positions: set[int] = set()
+    for item in items:
+        if isinstance(item, bool | np.bool_):
+            raise TypeError(f"{name} takes names or positions; use np.flatnonzero on a mask")
+        if isinstance(item, Integral):
+            if not -len(names) <= int(item) < len(names):
+                raise ValueError(f"{name} has position {item}, but there are only {len(names)}")
+            positions.add(int(item) % len(names))
+        elif item in names:
+            positions.update(np.atleast_1d(np.arange(len(names))[names.get_loc(item)]).tolist())
+        else:
+            raise ValueError(f"{name} has {item!r}, which is not among {names[:20].tolist()}")
+    if not positions:
+        raise ValueError(f"{name} is empty; choose at least one, or pass None for all")
+    return np.array(sorted(positions), dtype=np.int64)
+
+
+def _names(X: MatrixLike) -> tuple[Any, Any]:
+    if isinstance(X, pd.DataFrame):
+        return X.index, X.columns
+    return None, pd.Index(X.columns) if hasattr(X, "columns") else None
+
+
+def _require_real(dtype: Any, name: str) -> None:
+    if dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, got dtype {dtype}")
+
+
+def _as_floats(X: MatrixLike, name: str, columns: Any) -> Floats:
+    if isinstance(X, pd.DataFrame):
+        X = X.infer_objects()
+        for column, dtype in X.dtypes.items():
+            _require_real(dtype, f"column {column!r} of {name}")
+        X = X.to_numpy(dtype=np.float64, na_value=np.nan)
+    elif columns is not None:
+        for column in columns:
+            _require_real(np.asarray(X[column][:0]).dtype, f"column {column!r} of {name}")
+    elif np.ma.isMaskedArray(X):
+        X = X.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(X)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular table of numbers: {error}") from error
+    _require_real(array.dtype, name)
+    if array.dtype != np.float64 or not array.flags.c_contiguous:
+        require_memory(8 * array.size, f"{name} as float64", "pass fewer rows or columns")
+    with np.errstate(over="ignore"):  # a long double out of range is refused as infinite
+        values: Floats = np.require(array, np.float64, ["C", "A"]).view()
+    values.flags.writeable = False
+    return values
+
+
+def _named(
+    values: Any, rows: Any, columns: Any, name: str, min_rows: int, min_columns: int
+) -> Table[Any]:
+    if values.ndim != 2:
+        raise ValueError(f"{name} must be rows × columns, got shape {values.shape}")
+    n_rows, n_columns = values.shape
+    if n_rows < min_rows or n_columns < min_columns:
+        raise ValueError(
+            f"{name} needs at least {min_rows} rows and {min_columns} columns, "
+            f"got shape {values.shape}"
+        )
+    return Table(
+        values,
+        pd.RangeIndex(n_rows) if rows is None else rows,
+        pd.RangeIndex(n_columns) if columns is None else columns,
+    )
+
+
+def _first_bad_value(values: Floats, name: str) -> int | None:
+    # min and max pass NaN on, and need no temporary array.
+    largest = np.maximum(-values.min(initial=0), values.max(initial=0))
+    if 0 < largest < SMALLEST_SCALE:
+        raise ValueError(f"the largest value of {name} is {largest:g}; scale it up")
+    return None if largest <= LARGEST_VALUE else int(np.argmin(np.abs(values) <= LARGEST_VALUE))
+
+
+def _bad_cell(table: Table[Any], name: str, row: int, column: int, value: float) -> ValueError:
+    way_out = f"scale it below {LARGEST_VALUE:g}" if np.isfinite(value) else "drop or fill it"
+    row_name, column_name = table.rows[[row]].tolist()[0], table.columns[[column]].tolist()[0]
+    shown = "NaN" if np.isnan(value) else f"{value:g}"
+    return ValueError(f"{name} has {shown} at row {row_name!r}, column {column_name!r}; {way_out}")

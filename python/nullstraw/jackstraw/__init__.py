@@ -1,0 +1,1 @@
+"""The jackstraw, and the questions around it: how many clusters, how many components."""

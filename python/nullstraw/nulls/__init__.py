@@ -1,0 +1,1 @@
+"""Null models: each one makes random data sets that keep some properties of the data."""

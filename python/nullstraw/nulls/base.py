@@ -1,0 +1,116 @@
+"""The protocol that every null model follows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .._engine.inputs import Table, as_positions, as_table
+from .._engine.memory import require_memory
+from .._engine.options import check_count
+from .._engine.run import Run, Workers
+from .._engine.threads import single_threaded_libraries
+from .._engine.types import Floats, Ints, MatrixLike, Rng
+
+
+class Sampler(ABC):
+    """A null model fitted to one data set. It pickles, and threads may share it."""
+
+    #: How many samples are cheapest to make together.
+    batch_size: int = 1
+
+    @abstractmethod
+    def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:
+        """The samples with these indices. Each depends on its index alone, and is a new array."""
+
+
+class NullModel:
+    """A way to make random data sets that keep some properties of the data.
+
+    A null model of your own needs one method, `draw`.
+    """
+
+    def draw(self, X: Floats, rng: np.random.Generator) -> Floats:
+        """One random data set with the shape of `X`, which is read-only."""
+        raise NotImplementedError(f"{type(self).__name__} must define draw(X, rng)")
+
+    def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
+        """Do the work that all samples share. Only `columns`, if given, are to be randomized."""
+        return _Draws(self, table.values, columns, run)
+
+    def sample(
+        self,
+        X: MatrixLike,
+        n: int,
+        *,
+        columns: object = None,
+        rng: Rng = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> Floats:
+        """`n` random data sets, as an array of shape (n, rows, columns)."""
+        table, n = as_table(X), check_count("n", n)
+        require_memory(8 * n * table.values.size, f"{n:,} samples", "use stream() instead")
+        out = np.empty((n, *table.shape))
+        samples = self._stream(table, n, columns, Run.start(rng, n_jobs, progress))
+        for index, sample in enumerate(samples):
+            out[index] = sample
+        return out
+
+    def stream(
+        self,
+        X: MatrixLike,
+        n: int,
+        *,
+        columns: object = None,
+        rng: Rng = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> Iterator[Floats]:
+        """The same samples as `sample`, one by one, in bounded memory."""
+        run = Run.start(rng, n_jobs, progress)
+        return self._stream(as_table(X), check_count("n", n), columns, run)
+
+    def _stream(self, table: Table[Floats], n: int, columns: object, run: Run) -> Iterator[Floats]:
+        sampler = prepare_sampler(self, table, columns, run)
+        task = partial(_list_samples, sampler)
+        batches = run.map(task, n, label="sampling", batch_size=sampler.batch_size)
+        return (sample for batch in batches for sample in batch)
+
+
+@single_threaded_libraries()
+def prepare_sampler(null: object, table: Table[Floats], columns: object, run: Run) -> Sampler:
+    """Check a user's `null` and `columns`, and fit the null model to the table."""
+    if not isinstance(null, NullModel):
+        raise TypeError(f"null must be a null model, such as ns.PCARand(); got {null!r}")
+    positions = None if columns is None else as_positions(columns, table.columns, name="columns")
+    return null.prepare(table, positions, run)
+
+
+def _list_samples(sampler: Sampler, indices: range, workers: Workers) -> list[Floats]:
+    samples = list(sampler.samples(indices, workers))
+    workers.advance(len(indices))
+    return samples
+
+
+@dataclass(frozen=True)
+class _Draws(Sampler):
+    """Samples from a null model that defines only `draw`."""
+
+    null: NullModel
+    values: Floats
+    columns: Ints | None
+    run: Run
+
+    def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:
+        chosen = slice(None) if self.columns is None else self.columns
+        name = f"a sample from {type(self.null).__name__}"
+        for index in indices:
+            drawn = as_table(self.null.draw(self.values, self.run.generator(index)), name=name)
+            if drawn.shape != self.values.shape:
+                raise ValueError(f"{name} has shape {drawn.shape}, and X has {self.values.shape}")
+            sample = self.values.copy()
+            sample[:, chosen] = drawn.values[:, chosen]
+            yield sample

@@ -1,0 +1,1 @@
+"""Tests of whether a pattern is more than a null model explains."""

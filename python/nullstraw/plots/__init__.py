@@ -1,0 +1,1 @@
+"""Figures for results. Each result's `plot()` imports its module here on demand."""
