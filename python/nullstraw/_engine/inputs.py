@@ -1,5 +1,6 @@
 """The door: turns what users pass into checked arrays, once."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
@@ -40,12 +41,16 @@ class Groups:
     names: "pd.Index[Any]"
 
 
+def is_sparse(X: MatrixLike) -> bool:
+    return sparse.issparse(X)
+
+
 def as_table(
     X: MatrixLike, *, name: str = "X", min_rows: int = 2, min_columns: int = 1
 ) -> Table[Floats]:
     """Check `X` and make it dense. Nothing is copied if it is C-ordered float64 already."""
-    if sparse.issparse(X):
-        require_memory(8 * np.prod(X.shape, dtype=float), f"{name} made dense", "reduce it by PCA")
+    if is_sparse(X):
+        require_memory(8 * math.prod(X.shape), f"{name} made dense", "reduce it by PCA first")
         X = X.toarray()
     rows, columns = _names(X)
     values = _as_floats(X, name, columns)
@@ -153,7 +158,7 @@ def _as_floats(X: MatrixLike, name: str, columns: Any) -> Floats:
         for column in columns:
             _require_real(np.asarray(X[column][:0]).dtype, f"column {column!r} of {name}")
     elif np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
         if array.dtype == object:
