@@ -1,0 +1,270 @@
+"""False discovery rates: adjusted p-values, q-values, local FDR and inclusion probabilities.
+
+Every function takes p-values of any shape. A NaN is no test: it comes back as NaN, and changes
+nothing else.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from ._engine.inputs import as_groups
+from ._engine.options import check_choice, check_number
+from ._engine.types import Floats
+
+__all__ = ["Pi0", "bh", "lfdr", "pi0", "pip", "qvalue"]
+
+_LAMBDAS = np.arange(1, 20) / 20
+_MAX_LAMBDAS = 1000
+_FEWEST_FOR_CURVE = 100
+_SPLINE_FREEDOM = 3
+_CLIP = 1e-8
+_GRID, _GRID_STEP = np.linspace(ndtri(_CLIP), -ndtri(_CLIP), 768, retstep=True)
+
+
+class Pi0(float):
+    """An estimated share of true nulls: a float whose `method` names its estimator.
+
+    That is "smoother", "bootstrap", "fixed" (a single λ) or "conservative" (the fallback).
+    """
+
+    method: str
+
+    def __new__(cls, value: float, method: str) -> Self:
+        self = super().__new__(cls, value)
+        self.method = method
+        return self
+
+    def __reduce__(self) -> tuple[type[Self], tuple[float, str]]:
+        return type(self), (float(self), self.method)
+
+
+def bh(p: ArrayLike) -> Floats:
+    """Benjamini–Hochberg adjusted p-values.
+
+    >>> bh([0.01, 0.04, 0.03, 0.5]).round(3)
+    array([0.04 , 0.053, 0.053, 0.5  ])
+    """
+    return _by_rank(_as_pvalues(p), _step_up)
+
+
+def pi0(p: ArrayLike, *, lambdas: ArrayLike | None = None, method: str = "smoother") -> Pi0:
+    """The share of the hypotheses that are null, in (0, 1].
+
+    Each threshold λ in `lambdas` (default 0.05, 0.10, …, 0.95) gives an estimate from the p-values
+    at or above it. "smoother" reads a spline through them at the largest λ, and "bootstrap" takes
+    the one with the least estimated error. With fewer than 100 p-values, none at the largest λ or
+    above, or an estimate that is not positive, a conservative count of p > 0.5 takes over.
+
+    >>> estimate = pi0([0.001] * 300 + list(np.linspace(0, 1, 700)))
+    >>> round(estimate, 2), estimate.method
+    (0.7, 'smoother')
+    >>> pi0([0.3, 0.02, 0.8]).method
+    'conservative'
+    """
+    check_choice("method", method, ("smoother", "bootstrap"))
+    values = _as_pvalues(p)
+    thresholds = _LAMBDAS if lambdas is None else _as_lambdas(lambdas, method)
+    return _estimate_pi0(np.sort(values[~np.isnan(values)]), thresholds, method)
+
+
+def qvalue(p: ArrayLike, *, pi0: float | None = None) -> Floats:
+    """The least false discovery rate at which each test is a discovery: pi0 times `bh(p)`.
+
+    `pi0` is estimated unless it is given.
+
+    >>> qvalue([0.01, 0.04, 0.03, 0.5], pi0=0.5).round(3)
+    array([0.02 , 0.027, 0.027, 0.25 ])
+    """
+    given = _as_pi0(pi0)
+    return _by_rank(_as_pvalues(p), lambda ranked: _null_share(ranked, given) * _step_up(ranked))
+
+
+def lfdr(p: ArrayLike, *, pi0: float | None = None) -> Floats:
+    """The local false discovery rate: the probability that each hypothesis is null.
+
+    It never falls as p rises, and is never below the q-value. `pi0` is estimated unless it is
+    given.
+
+    >>> lfdr([1e-6] * 300 + list(np.linspace(0.001, 1, 700)))[[0, -1]].round(2)
+    array([0., 1.])
+    """
+    return _lfdr(_as_pvalues(p), _as_pi0(pi0))
+
+
+def pip(
+    p: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    pi0: "float | Mapping[Any, float] | pd.Series[float] | None" = None,
+) -> Floats:
+    """Posterior inclusion probabilities: one minus the local false discovery rate.
+
+    With `groups`, one label of any type for each p-value, each group is treated alone, and a label
+    that is missing or −1 gives NaN. `pi0` is a number, a mapping from each group to its number, or
+    None to estimate it.
+
+    >>> pip([1e-6, 1e-5, 0.9, 0.6], groups=["a", "a", "b", "b"]).round(2)
+    array([1., 1., 0., 0.])
+    """
+    values = _as_pvalues(p)
+    if groups is None:
+        return 1 - _lfdr(values, _as_pi0(pi0))
+    if values.ndim != 1 or np.shape(groups) != values.shape:
+        raise ValueError(
+            "groups must be a vector with one label for each p-value: "
+            f"its shape is {np.shape(groups)}, and p's is {values.shape}"
+        )
+    found = as_groups(groups, (values.size, 1), name="groups")
+    order = np.argsort(found.codes, kind="stable")
+    starts = np.searchsorted(found.codes[order], np.arange(len(found.names) + 1))
+    result = np.full(values.shape, np.nan)
+    for name, start, stop in zip(found.names, starts[:-1], starts[1:], strict=True):
+        members = order[start:stop]
+        result[members] = 1 - _lfdr(values[members], _pi0_of_group(pi0, name))
+    return result
+
+
+def _as_pvalues(p: ArrayLike) -> Floats:
+    if np.iscomplexobj(p):
+        raise TypeError("p must hold real numbers, got complex ones")
+    try:
+        if isinstance(p, pd.Series | pd.DataFrame):
+            p = p.to_numpy(dtype=np.float64, na_value=np.nan)
+        elif isinstance(p, np.ma.MaskedArray):
+            p = np.ma.filled(p.astype(np.float64), np.nan)
+        values = np.asarray(p, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"p must be an array of numbers: {error}") from error
+    if (outside := (values < 0) | (values > 1)).any():
+        position = int(np.argmax(outside))
+        raise ValueError(
+            f"p must be from 0 to 1 or NaN, got {values.flat[position]} at position {position}"
+        )
+    return values
+
+
+def _as_lambdas(lambdas: ArrayLike, method: str) -> Floats:
+    thresholds = np.unique(np.asarray(lambdas, dtype=np.float64).round(6))
+    if not 1 <= thresholds.size <= _MAX_LAMBDAS:
+        raise ValueError(f"lambdas must have 1 to {_MAX_LAMBDAS} values, got {thresholds.size}")
+    if not (thresholds[0] >= 0 and thresholds[-1] < 1):
+        raise ValueError(f"lambdas must be at least 0 and below 1, got {thresholds}")
+    if method == "smoother" and 1 < thresholds.size <= _SPLINE_FREEDOM:
+        raise ValueError(f"the smoother needs one value in lambdas, or 4 or more; got {thresholds}")
+    return thresholds
+
+
+def _as_pi0(value: object) -> float | None:
+    if value is None:
+        return None
+    share = check_number("pi0", value, low=0, high=1)
+    if share == 0:
+        raise ValueError("pi0 must be above 0: with no null hypotheses there is nothing to test")
+    return share
+
+
+def _pi0_of_group(given: object, group: Any) -> float | None:
+    if not isinstance(given, Mapping | pd.Series):
+        return _as_pi0(given)
+    if group not in given:
+        raise ValueError(f"pi0 has no value for group {group!r}")
+    return _as_pi0(given[group])
+
+
+def _by_rank(values: Floats, function: Callable[[Floats], Floats]) -> Floats:
+    """Apply `function` to the ascending p-values, and put its results back in their places."""
+    flat = values.reshape(-1)
+    tested = np.flatnonzero(~np.isnan(flat))
+    result = np.full(flat.size, np.nan)
+    if tested.size:
+        order = tested[np.argsort(flat[tested])]
+        result[order] = function(flat[order])
+    return result.reshape(values.shape)
+
+
+def _step_up(ranked: Floats) -> Floats:
+    scaled = ranked * (ranked.size / np.arange(1, ranked.size + 1))
+    return np.minimum.accumulate(scaled[::-1])[::-1]
+
+
+def _null_share(ranked: Floats, given: float | None) -> float:
+    return _estimate_pi0(ranked, _LAMBDAS, "smoother") if given is None else given
+
+
+def _estimate_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
+    m = ranked.size
+    if m >= _FEWEST_FOR_CURVE and ranked[-1] >= lambdas[-1]:
+        share = (m - np.searchsorted(ranked, lambdas)) / m
+        curve = share / (1 - lambdas)
+        if lambdas.size == 1:
+            estimate, method = curve[0], "fixed"
+        elif method == "smoother":
+            estimate = (_spline_weights(tuple(lambdas.tolist())) * curve).sum()
+        else:
+            # The bootstrap's mean squared error has a closed form: binomial variance plus bias².
+            variance = share * (1 - share) / (m * (1 - lambdas) ** 2)
+            estimate = curve[np.argmin(variance + (curve - np.quantile(curve, 0.1)) ** 2)]
+        if estimate > 0:
+            return Pi0(min(1.0, estimate), method)
+    n_large = m - int(np.searchsorted(ranked, 0.5, side="right"))
+    return Pi0(min(1.0, (1 + n_large) / (0.5 * max(1, m))), "conservative")
+
+
+@lru_cache(maxsize=16)
+def _spline_weights(knots: tuple[float, ...]) -> Floats:
+    """The weights that give a cubic smoothing spline's value at the last of its knots.
+
+    The fit is (I + penalty · K)⁻¹y, where yᵀKy is the integral of the squared second derivative
+    of the spline through y. The penalty sets that matrix's trace, the degrees of freedom.
+    """
+    gaps = np.diff(knots)
+    bends = np.diff(np.diff(np.eye(len(knots)), axis=0) / gaps[:, None], axis=0)
+    beside = np.diag(gaps[1:-1] / 6, 1)
+    overlap = np.diag((gaps[:-1] + gaps[1:]) / 3) + beside + beside.T
+    # K's square root keeps the precision that K would lose for close knots.
+    _, singular, shapes = np.linalg.svd(np.linalg.solve(np.linalg.cholesky(overlap), bends))
+    roughness = np.append(singular**2, [0, 0])
+    low, high = -60.0, 20.0
+    for _ in range(50):
+        middle = (low + high) / 2
+        kept = 1 / (1 + np.exp(middle) * roughness)
+        low, high = (middle, high) if kept.sum() > _SPLINE_FREEDOM else (low, middle)
+    weights: Floats = (shapes[:, -1] * kept) @ shapes
+    return weights
+
+
+def _lfdr(values: Floats, given: float | None) -> Floats:
+    def of_ranked(ranked: Floats) -> Floats:
+        share = _null_share(ranked, given)
+        probits = ndtri(np.clip(ranked, _CLIP, 1 - _CLIP))
+        local = share * np.exp(-0.5 * probits**2) / _density(probits)
+        local = np.maximum(np.minimum(local, 1), share * _step_up(ranked))
+        return np.maximum.accumulate(local)
+
+    return _by_rank(values, of_ranked)
+
+
+def _density(probits: Floats) -> Floats:
+    """√(2π) times a binned Gaussian kernel density of ascending `probits`, at those points."""
+    m = probits.size
+    quartile_range = probits[(3 * m) // 4] - probits[(m - 1) // 4]
+    # Nulls have a spread of 1. Ties at a Monte Carlo floor would shrink the bandwidth far below
+    # what suits them, and make a spike of every null.
+    spread = max(1.0, min(float(probits.std()), quartile_range / 1.34))
+    bandwidth = 1.5 * 0.9 * spread * m**-0.2
+
+    position = (probits - _GRID[0]) / _GRID_STEP
+    left = np.clip(position.astype(np.intp), 0, _GRID.size - 2)
+    fraction = position - left
+    mass = np.bincount(left, 1 - fraction, _GRID.size) + np.bincount(left + 1, fraction, _GRID.size)
+    reach = min(_GRID.size, int(5 * bandwidth / _GRID_STEP) + 1)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) * (_GRID_STEP / bandwidth)) ** 2)
+    smooth = np.convolve(mass, kernel)[reach:-reach] / (m * bandwidth)
+    density: Floats = smooth[left] * (1 - fraction) + smooth[left + 1] * fraction
+    return density
