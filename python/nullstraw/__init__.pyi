@@ -1,3 +1,9 @@
 from . import datasets as datasets
 from . import fdr as fdr
 from .nulls.base import NullModel as NullModel
+from .nulls.permutation import Permutation as Permutation
+from .nulls.within_clusters import WithinClusters as WithinClusters
+from .patterns.correlation import CorrelationResult as CorrelationResult
+from .patterns.correlation import correlation_test as correlation_test
+from .patterns.randomization import RandomizationResult as RandomizationResult
+from .patterns.randomization import randomization_test as randomization_test

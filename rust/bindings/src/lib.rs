@@ -2,10 +2,14 @@
 
 use pyo3::prelude::*;
 
+mod correlation;
+mod shuffle;
 mod workers;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    correlation::register(module)?;
+    shuffle::register(module)?;
     workers::register(module)?;
     Ok(())
 }

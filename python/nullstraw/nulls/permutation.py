@@ -1,0 +1,34 @@
+"""The classical null models, which know nothing of clusters."""
+
+from dataclasses import dataclass
+
+from .._engine.inputs import Table
+from .._engine.options import check_count
+from .._engine.run import Run
+from .._engine.types import Floats, Ints
+from .base import NullModel, Sampler
+from .shuffle import ShuffleSampler
+
+
+@dataclass(frozen=True)
+class Permutation(NullModel):
+    """Shuffles values: within each column (`axis=0`), each row (1), or the whole matrix (None).
+
+    The default says that columns are independent. Clusters alone are enough to reject that; to
+    allow for them, use `WithinClusters`. The other two need columns on one scale.
+
+    >>> import nullstraw as ns
+    >>> X = ns.datasets.glass()
+    >>> sample = ns.Permutation().sample(X, 1, rng=0)[0]
+    >>> sorted(sample[:, 0]) == sorted(X["RI"])
+    True
+    """
+
+    axis: int | None = 0
+
+    def __post_init__(self) -> None:
+        if self.axis is not None:
+            check_count("axis (0, 1 or None)", self.axis, low=0, high=1)
+
+    def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
+        return ShuffleSampler(table.values, columns, run, axis=self.axis)

@@ -1,0 +1,73 @@
+"""The sampler behind the null models that only move values around."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._engine.run import Run, Workers
+from .._engine.types import Floats, Ints
+from .base import Sampler
+
+# Each call of a kernel starts a thread, which this many cells repay.
+_CELLS_PER_CALL = 2**18
+
+
+def samples_per_call(n_cells: int) -> int:
+    return min(256, max(1, _CELLS_PER_CALL // n_cells))
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """What the Rust kernels take. `columns` has a line for each column that moves.
+
+    Along axis 0, values stay in their group. In each sample, a row's group is `first` plus the
+    number of its `thresholds` (one line each) below a uniform 32-bit number.
+    """
+
+    columns: Floats
+    axis: int | None
+    first: NDArray[np.uint32]
+    thresholds: NDArray[np.uint32]
+    seed: int
+
+
+class ShuffleSampler(Sampler):
+    """Shuffles along `axis`. Row i is in group `groups[i]` + k with chance `chances[i, k]`."""
+
+    def __init__(
+        self,
+        values: Floats,
+        columns: Ints | None,
+        run: Run,
+        *,
+        axis: int | None = 0,
+        groups: Ints | None = None,
+        chances: Floats | None = None,
+    ) -> None:
+        n_rows = len(values)
+        below = np.empty((0, n_rows)) if chances is None else chances.T.cumsum(axis=0)[:-1]
+        self.values, self.moved = values, columns
+        self.batch_size = samples_per_call(values.size)
+        self.shuffle = Shuffle(
+            np.ascontiguousarray(values.T if columns is None else values.T[columns]),
+            axis,
+            np.zeros(n_rows, np.uint32) if groups is None else groups.astype(np.uint32),
+            np.minimum(np.rint(below * 2**32), 2**32 - 1).astype(np.uint32, order="C"),
+            run.kernel_seed(),
+        )
+
+    def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:
+        for start in indices[:: self.batch_size]:
+            count = min(self.batch_size, indices.stop - start)
+            shuffled = np.empty((count, *self.shuffle.columns.shape[::-1]))
+            _core.shuffle_into(self.shuffle, start, shuffled, workers)
+            for sample in shuffled:
+                if self.moved is None:
+                    yield sample
+                else:
+                    whole = self.values.copy()
+                    whole[:, self.moved] = sample
+                    yield whole

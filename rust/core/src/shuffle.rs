@@ -1,0 +1,278 @@
+//! Uniform shuffles of a matrix that is stored column by column.
+
+use ndarray::{ArrayView2, ArrayViewMut2, Axis};
+use rand::Rng;
+
+use crate::parallel::{Cancelled, Context};
+use crate::rng::{Stream, stream};
+
+/// Which cells may trade places.
+pub enum Scheme<'a> {
+    /// Those of one column and one group of rows.
+    Groups(Grouping<'a>),
+    /// Those of one row.
+    Rows,
+    /// All of them.
+    Cells,
+}
+
+/// In each sample, row i is in group `first[i]` plus the number of its `thresholds` that lie
+/// below a uniform 32-bit number. Without thresholds, the groups are the same in all samples.
+pub struct Grouping<'a> {
+    pub first: &'a [u32],
+    /// One line for each threshold, with a value for every row.
+    pub thresholds: ArrayView2<'a, u32>,
+}
+
+/// The rows listed group by group, and the position at which each group ends.
+#[derive(Default)]
+struct Layout {
+    rows: Vec<u32>,
+    ends: Vec<u32>,
+    uniforms: Vec<u32>,
+    groups: Vec<u32>,
+}
+
+impl Layout {
+    fn draw(&mut self, grouping: &Grouping, rng: &mut Stream) {
+        let n_rows = grouping.first.len();
+        self.uniforms.resize(n_rows.next_multiple_of(2), 0);
+        for pair in self.uniforms.as_chunks_mut().0 {
+            let bits = rng.next_u64();
+            *pair = [bits as u32, (bits >> 32) as u32];
+        }
+        self.groups.clear();
+        self.groups.extend(grouping.first);
+        for line in grouping.thresholds.outer_iter() {
+            let line = line.to_slice().expect("thresholds are contiguous");
+            for ((group, limit), uniform) in self.groups.iter_mut().zip(line).zip(&self.uniforms) {
+                *group += u32::from(limit < uniform);
+            }
+        }
+        self.sort_by_group();
+    }
+
+    fn sort_by_group(&mut self) {
+        let last = self.groups.iter().fold(0, |last, &group| group.max(last));
+        self.ends.clear();
+        self.ends.resize(last as usize + 1, 0);
+        let ends = &mut self.ends[..];
+        for &group in &self.groups {
+            ends[group as usize] += 1;
+        }
+        let mut start = 0;
+        for end in ends.iter_mut() {
+            start += std::mem::replace(end, start);
+        }
+        self.rows.resize(self.groups.len(), 0);
+        for (row, &group) in self.groups.iter().enumerate() {
+            let next = &mut ends[group as usize];
+            self.rows[*next as usize] = row as u32;
+            *next += 1;
+        }
+    }
+}
+
+/// Makes the samples of one matrix.
+pub struct Shuffler<'a> {
+    source: &'a [f64],
+    n_rows: usize,
+    scheme: Scheme<'a>,
+    seed: u64,
+    layout: Layout,
+    cells: Vec<f64>,
+}
+
+impl<'a> Shuffler<'a> {
+    /// `columns` has one contiguous line for each column of the matrix.
+    pub fn new(columns: ArrayView2<'a, f64>, scheme: Scheme<'a>, seed: u64) -> Self {
+        let n_rows = columns.ncols();
+        let source = columns.to_slice().expect("columns are contiguous");
+        let mut layout = Layout::default();
+        let mut cells = Vec::new();
+        match &scheme {
+            Scheme::Groups(grouping) => layout.draw(grouping, &mut stream(seed, 0)),
+            _ => {
+                layout.rows = (0..n_rows as u32).collect();
+                cells = source.to_vec();
+            }
+        }
+        Self {
+            source,
+            n_rows,
+            scheme,
+            seed,
+            layout,
+            cells,
+        }
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    /// Whether every column of a sample holds the values of the same column of the matrix.
+    pub fn keeps_columns(&self) -> bool {
+        matches!(self.scheme, Scheme::Groups(_))
+    }
+
+    /// Writes the `wanted` columns of sample `index` to `out`, with the rows sorted by group.
+    /// A column's values do not depend on which others are wanted.
+    pub fn fill<'b>(
+        &mut self,
+        index: u64,
+        wanted: &[usize],
+        out: impl Iterator<Item = &'b mut [f64]>,
+        context: &Context,
+    ) -> Result<(), Cancelled> {
+        let mut rng = stream(self.seed, index);
+        let n_rows = self.n_rows;
+        let Scheme::Groups(grouping) = &self.scheme else {
+            self.mix_columns(&mut rng, context)?;
+            for (&column, out) in wanted.iter().zip(out) {
+                out.copy_from_slice(&self.cells[column * n_rows..][..n_rows]);
+            }
+            return Ok(());
+        };
+        let column_seed = rng.next_u64();
+        if grouping.thresholds.nrows() > 0 {
+            self.layout.draw(grouping, &mut rng);
+        }
+        for (&column, out) in wanted.iter().zip(out) {
+            context.check()?;
+            let source = &self.source[column * n_rows..][..n_rows];
+            if self.layout.ends.len() == 1 {
+                out.copy_from_slice(source);
+            } else {
+                for (value, &row) in out.iter_mut().zip(&self.layout.rows) {
+                    *value = source[row as usize];
+                }
+            }
+            let mut rng = stream(column_seed, column as u64);
+            let mut start = 0;
+            for &end in &self.layout.ends {
+                shuffle(&mut out[start..end as usize], &mut rng);
+                start = end as usize;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes all of sample `index` to `out`, which is rows × columns.
+    pub fn write(
+        &mut self,
+        index: u64,
+        mut out: ArrayViewMut2<f64>,
+        context: &Context,
+    ) -> Result<(), Cancelled> {
+        let all: Vec<usize> = (0..out.ncols()).collect();
+        let mut columns = vec![0.0; out.len()];
+        self.fill(index, &all, columns.chunks_mut(self.n_rows), context)?;
+        for (position, &row) in self.layout.rows.iter().enumerate() {
+            let mut line = out.index_axis_mut(Axis(0), row as usize);
+            for (column, value) in line.iter_mut().enumerate() {
+                *value = columns[column * self.n_rows + position];
+            }
+        }
+        Ok(())
+    }
+
+    fn mix_columns(&mut self, rng: &mut Stream, context: &Context) -> Result<(), Cancelled> {
+        let (n_rows, source, cells) = (self.n_rows, self.source, &mut self.cells[..]);
+        if matches!(self.scheme, Scheme::Cells) {
+            cells.copy_from_slice(source);
+            let mut left = cells.len();
+            while left > 1 {
+                context.check()?;
+                let stop = left.saturating_sub(1 << 20);
+                settle(&mut cells[..left], stop, rng);
+                left = stop;
+            }
+            return Ok(());
+        }
+        let mut line = vec![0.0; source.len() / n_rows];
+        for row in 0..n_rows {
+            context.check()?;
+            for (column, value) in line.iter_mut().enumerate() {
+                *value = source[column * n_rows + row];
+            }
+            shuffle(&mut line, rng);
+            for (column, value) in line.iter().enumerate() {
+                cells[column * n_rows + row] = *value;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn shuffle(values: &mut [f64], rng: &mut Stream) {
+    settle(values, 0, rng);
+}
+
+/// Fisher–Yates steps from the end of `values` down to position `stop`. One random word serves
+/// several steps (Brackett-Rozinsky and Lemire, "Batched ranged random integer generation").
+#[inline]
+fn settle(values: &mut [f64], stop: usize, stream: &mut Stream) {
+    // A local copy of the generator's state stays in registers.
+    let mut rng = stream.clone();
+    let left = steps::<1>(values, values.len(), stop.max(1 << 28), &mut rng);
+    let left = steps::<2>(values, left, stop.max(1 << 14), &mut rng);
+    let left = steps::<4>(values, left, stop, &mut rng);
+    steps::<1>(values, left, stop.max(1), &mut rng);
+    *stream = rng;
+}
+
+/// Takes N steps at a time while they stay above `stop`, and returns how many values are left.
+#[inline(always)]
+fn steps<const N: usize>(
+    values: &mut [f64],
+    mut left: usize,
+    stop: usize,
+    rng: &mut Stream,
+) -> usize {
+    let outcomes = |left: usize| (0..N).fold(1u64, |all, i| all.wrapping_mul((left - i) as u64));
+    if left < stop + N {
+        return left;
+    }
+    let most_outcomes = outcomes(left);
+    while left >= stop + N {
+        let mut bits = rng.next_u64();
+        let picks: [usize; N] = std::array::from_fn(|i| {
+            let product = u128::from(bits) * (left - i) as u128;
+            bits = product as u64;
+            (product >> 64) as usize
+        });
+        // Rejecting these few words makes every outcome exactly as likely as the others.
+        if bits < most_outcomes && bits < outcomes(left).wrapping_neg() % outcomes(left) {
+            continue;
+        }
+        let values = &mut values[..left];
+        for (i, pick) in picks.into_iter().enumerate() {
+            values.swap(left - 1 - i, pick);
+        }
+        left -= N;
+    }
+    left
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::HashMap;
+
+    #[test]
+    fn all_orders_of_six_values_are_equally_likely() {
+        let mut counts = HashMap::new();
+        let mut rng = stream(1, 0);
+        for _ in 0..72_000 {
+            let mut values = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0];
+            shuffle(&mut values, &mut rng);
+            *counts.entry(values.map(|value| value as u8)).or_insert(0.0) += 1.0;
+        }
+        let squares = counts.values().map(|count: &f64| (count - 100.0).powi(2));
+        let chi_square = squares.sum::<f64>() / 100.0;
+        assert_eq!(counts.len(), 720);
+        // 719 degrees of freedom, four standard deviations each way.
+        assert!((567.0..871.0).contains(&chi_square), "{chi_square}");
+    }
+}
