@@ -1,6 +1,8 @@
 from . import datasets as datasets
 from . import fdr as fdr
 from .nulls.base import NullModel as NullModel
+from .nulls.margins import Margins as Margins
+from .nulls.pcarand import PCARand as PCARand
 from .nulls.permutation import Permutation as Permutation
 from .nulls.within_clusters import WithinClusters as WithinClusters
 from .patterns.correlation import CorrelationResult as CorrelationResult

@@ -1,5 +1,6 @@
 from ._engine.run import Workers
 from ._engine.types import Floats, Ints
+from .nulls.chain import Levels
 
 def simd_levels() -> list[str]: ...
 
@@ -11,3 +12,12 @@ def tally_shuffles(
     shuffle: object, start: int, stop: int, pairs: object, workers: Workers
 ) -> Ints: ...
 def tally_samples(samples: Floats, pairs: object, workers: Workers) -> Ints: ...
+
+CHAIN_LANES: int
+LEVELS_PER_BIN: int
+MAX_BINS: int
+
+def walk_margins(
+    leg: object, start: Levels, target: Levels, first: int, ends: Levels, workers: Workers
+) -> tuple[int, list[int]]: ...
+def assign_by_rank(levels: Levels, ascending: Floats, out: Floats, workers: Workers) -> None: ...

@@ -14,6 +14,9 @@ from .._engine.run import Run, Workers
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
 
+# Small samples are batched up to this many cells, to spread the cost of starting a batch.
+_BATCH_CELLS = 2**16
+
 
 class Sampler(ABC):
     """A null model fitted to one data set. It pickles, and threads may share it."""
@@ -25,12 +28,23 @@ class Sampler(ABC):
     def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:
         """The samples with these indices. Each depends on its index alone, and is a new array."""
 
+    def fill(self, indices: range, out: Floats, workers: Workers) -> None:
+        """Write the same samples into `out`. A sampler that can spare the copy overrides this."""
+        for place, sample in zip(out, self.samples(indices, workers), strict=True):
+            place[:] = sample
+            workers.advance(0)
+
 
 class NullModel:
     """A way to make random data sets that keep some properties of the data.
 
     A null model of your own needs one method, `draw`.
     """
+
+    @property
+    def keeps_covariance(self) -> bool:
+        """Whether every sample has the data's covariance, and so its Pearson correlations."""
+        return False
 
     def draw(self, X: Floats, rng: np.random.Generator) -> Floats:
         """One random data set with the shape of `X`, which is read-only."""
@@ -53,10 +67,14 @@ class NullModel:
         """`n` random data sets, as an array of shape (n, rows, columns)."""
         table, n = as_table(X), check_count("n", n)
         require_memory(8 * n * table.values.size, f"{n:,} samples", "use stream() instead")
+        run = Run.start(rng, n_jobs, progress)
+        sampler = prepare_sampler(self, table, columns, run)
         out = np.empty((n, *table.shape))
-        samples = self._stream(table, n, columns, Run.start(rng, n_jobs, progress))
-        for index, sample in enumerate(samples):
-            out[index] = sample
+        size = even_batch_size(sampler, table, n, run)
+        batches = run.map(_Fill(sampler, table.shape, out), n, label="sampling", batch_size=size)
+        for start, remote in zip(range(0, n, size), batches, strict=True):
+            if remote is not None:
+                out[start : start + size] = remote
         return out
 
     def stream(
@@ -70,13 +88,11 @@ class NullModel:
         progress: bool | None = None,
     ) -> Iterator[Floats]:
         """The same samples as `sample`, one by one, in bounded memory."""
+        table, n = as_table(X), check_count("n", n)
         run = Run.start(rng, n_jobs, progress)
-        return self._stream(as_table(X), check_count("n", n), columns, run)
-
-    def _stream(self, table: Table[Floats], n: int, columns: object, run: Run) -> Iterator[Floats]:
         sampler = prepare_sampler(self, table, columns, run)
-        task = partial(_list_samples, sampler)
-        batches = run.map(task, n, label="sampling", batch_size=sampler.batch_size)
+        size = even_batch_size(sampler, table, n, run)
+        batches = run.map(partial(_list_samples, sampler), n, label="sampling", batch_size=size)
         return (sample for batch in batches for sample in batch)
 
 
@@ -89,10 +105,42 @@ def prepare_sampler(null: object, table: Table[Floats], columns: object, run: Ru
     return null.prepare(table, positions, run)
 
 
+def even_batch_size(sampler: Sampler, table: Table[Floats], n: int, run: Run) -> int:
+    """A batch size that suits the sampler, and gives every job an equal share of `n` samples."""
+    largest = sampler.batch_size * max(1, _BATCH_CELLS // (sampler.batch_size * table.values.size))
+    if n <= sampler.batch_size:
+        return n  # one batch gets all the threads
+    rounds = -(-n // (largest * run.n_jobs))
+    return -(-n // (rounds * run.n_jobs))
+
+
 def _list_samples(sampler: Sampler, indices: range, workers: Workers) -> list[Floats]:
-    samples = list(sampler.samples(indices, workers))
-    workers.advance(len(indices))
+    samples = []
+    for sample in sampler.samples(indices, workers):
+        samples.append(sample)
+        workers.advance(1)
     return samples
+
+
+@dataclass(frozen=True)
+class _Fill:
+    """Writes samples straight into `out`. In another process it has no `out`, and returns them."""
+
+    sampler: Sampler
+    shape: tuple[int, int]
+    out: Floats | None = None
+
+    def __reduce__(self) -> tuple[type["_Fill"], tuple[Sampler, tuple[int, int]]]:
+        return _Fill, (self.sampler, self.shape)
+
+    def __call__(self, indices: range, workers: Workers) -> Floats | None:
+        if self.out is None:
+            batch = np.empty((len(indices), *self.shape))
+        else:
+            batch = self.out[indices.start : indices.stop]
+        self.sampler.fill(indices, batch, workers)
+        workers.advance(len(indices))
+        return batch if self.out is None else None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 
 mod correlation;
+mod margins;
 mod shuffle;
 mod workers;
 
@@ -10,6 +11,7 @@ mod workers;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     correlation::register(module)?;
     shuffle::register(module)?;
+    margins::register(module)?;
     workers::register(module)?;
     Ok(())
 }

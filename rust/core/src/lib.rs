@@ -1,7 +1,9 @@
 //! The numeric kernels of nullstraw. Nothing here knows about Python.
 
 pub mod correlation;
+pub mod margins;
 pub mod parallel;
+pub mod ranks;
 pub mod rng;
 pub mod shuffle;
 pub mod simd;

@@ -1,0 +1,47 @@
+"""Principal components that keep every column accurate, whatever its scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._engine.types import Floats
+
+
+@dataclass(frozen=True)
+class Components:
+    """The data is `mean + scores @ loadings`.
+
+    `scores` (rows × rank) has centred, orthonormal columns, by falling variance. The length of a
+    row of `loadings` (rank × columns) is that component's singular value.
+    """
+
+    mean: Floats
+    scores: Floats
+    loadings: Floats
+
+
+def centre(values: Floats) -> tuple[Floats, Floats]:
+    """The column means, and the values less them. A constant column becomes exactly zero."""
+    # Going by the first row keeps a large offset out of the sums.
+    centred = values - values[0]
+    offset = centred.mean(axis=0)
+    centred -= offset
+    return values[0] + offset, centred
+
+
+def principal_components(values: Floats) -> Components:
+    """All the components whose variance is more than rounding noise."""
+    mean, centred = centre(values)
+    spread = np.abs(centred).max(axis=0)
+    spread[spread == 0] = np.inf
+    # The rank is judged with the columns on one scale, lest a large one hide the small ones.
+    basis, lengths, directions = np.linalg.svd(centred / spread, full_matrices=False)
+    eps = np.finfo(float).eps
+    stored_noise = eps * np.sqrt(len(values)) * (np.abs(directions) @ (np.abs(mean) / spread))
+    kept = lengths > np.maximum(eps * max(values.shape) * lengths[0], stored_noise)
+    basis = basis[:, kept]
+    weights = basis.T @ centred
+    rotation, _, axes = np.linalg.svd(weights, full_matrices=False)
+    # A component's sign is arbitrary. A direction that no data favours settles it without ties.
+    rotation *= np.copysign(1, axes @ np.sqrt(np.arange(values.shape[1]) + np.pi))
+    return Components(mean, basis @ rotation, rotation.T @ weights)

@@ -1,0 +1,1 @@
+//! Tests of the chain against a scalar version of it.
