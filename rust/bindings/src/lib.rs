@@ -5,6 +5,8 @@ use pyo3::prelude::*;
 mod correlation;
 mod margins;
 mod shuffle;
+mod clustering;
+mod jackstraw;
 mod workers;
 
 #[pymodule]
@@ -12,6 +14,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     correlation::register(module)?;
     shuffle::register(module)?;
     margins::register(module)?;
+    clustering::register(module)?;
+    jackstraw::register(module)?;
     workers::register(module)?;
     Ok(())
 }

@@ -1,0 +1,141 @@
+//! The jackstraw for cluster membership (Chung, Bioinformatics 2020): replace some rows by
+//! synthetic ones, cluster again, and record how well those fit their new centres.
+
+pub mod statistic;
+pub mod synthetic;
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use crate::parallel::{Cancelled, Context};
+use crate::rows::Rows;
+use statistic::{Comparison, Frame};
+use synthetic::{Plan, Resample};
+
+/// Past this many bytes of buffers, threads share a few refits instead of taking one each.
+const BUFFER_BYTES: usize = 1 << 28;
+
+/// The data with the `picked` rows (ascending) replaced by the `synthetic` ones.
+#[derive(Clone, Copy)]
+pub struct Hybrid<'a> {
+    pub picked: &'a [usize],
+    pub synthetic: Rows<'a>,
+    /// For refits that are random themselves.
+    pub seed: u64,
+}
+
+pub struct Refitted {
+    /// The cluster of each synthetic row.
+    pub labels: Vec<u32>,
+    pub centres: Vec<f64>,
+    /// Synthetic rows that are their own centre, each with the mean of its cluster's other rows.
+    pub own_centres: Vec<(usize, Option<Vec<f64>>)>,
+}
+
+pub trait Refit: Sync {
+    type Scratch: Default;
+
+    fn refit(
+        &self,
+        hybrid: Hybrid,
+        scratch: &mut Self::Scratch,
+        context: &Context,
+    ) -> Result<Refitted, Cancelled>;
+}
+
+/// For each resample in turn: its synthetic rows' statistics, clusters and strata, and its centres.
+pub struct NullValues {
+    pub statistics: Vec<f64>,
+    pub labels: Vec<u32>,
+    pub strata: Vec<u32>,
+    pub centres: Vec<f64>,
+}
+
+pub struct Jackstraw<'a> {
+    pub plan: Plan<'a>,
+    pub strata: &'a [u32],
+    pub frames: &'a [Frame],
+    /// How many centres to record for each resample: all of them, or none.
+    pub kept_centres: usize,
+}
+
+impl Jackstraw<'_> {
+    pub fn run<R: Refit>(
+        &self,
+        refit: &R,
+        indices: Range<u64>,
+        context: &Context,
+    ) -> Result<NullValues, Cancelled> {
+        let (s, width) = (self.plan.n_synthetic, self.plan.rows.width);
+        let (count, kept) = (indices.clone().count(), self.kept_centres * width);
+        let mut null = NullValues {
+            statistics: vec![0.0; count * s],
+            labels: vec![0; count * s],
+            strata: vec![0; count * s],
+            centres: vec![0.0; count * kept],
+        };
+        let mut kept_centres = null.centres.chunks_exact_mut(kept.max(1));
+        let queue = (indices.zip(null.statistics.chunks_exact_mut(s)))
+            .zip(
+                null.labels
+                    .chunks_exact_mut(s)
+                    .zip(null.strata.chunks_exact_mut(s)),
+            )
+            .map(|slots| (slots, kept_centres.next()));
+        let queue = Mutex::new(queue);
+        let take = || queue.lock().ok()?.next();
+
+        let bytes_each = 12 * s * width + 8 * self.plan.rows.count();
+        let at_once = rayon::current_num_threads().min((BUFFER_BYTES / bytes_each).max(4));
+        (0..at_once)
+            .into_par_iter()
+            .with_max_len(1)
+            .try_for_each(|_| {
+                let (mut resample, mut scratch) = (Resample::default(), R::Scratch::default());
+                while let Some((((index, statistics), (labels, strata)), centres)) = take() {
+                    self.plan.draw(index, &mut resample);
+                    let hybrid = resample.hybrid();
+                    let refitted = refit.refit(hybrid, &mut scratch, context)?;
+                    for (stratum, &row) in strata.iter_mut().zip(hybrid.picked) {
+                        *stratum = self.strata[row];
+                    }
+                    self.score(hybrid.synthetic, strata, &refitted, statistics, context)?;
+                    labels.copy_from_slice(&refitted.labels);
+                    if let Some(centres) = centres {
+                        centres.copy_from_slice(&refitted.centres);
+                    }
+                    context.advance(1);
+                }
+                Ok(())
+            })?;
+        Ok(null)
+    }
+
+    fn score(
+        &self,
+        rows: Rows,
+        strata: &[u32],
+        refitted: &Refitted,
+        out: &mut [f64],
+        context: &Context,
+    ) -> Result<(), Cancelled> {
+        let comparison = Comparison {
+            rows,
+            labels: &refitted.labels,
+            centres: Rows::new(&refitted.centres, rows.width),
+            strata,
+            frames: self.frames,
+            own_weights: &[],
+        };
+        comparison.write_statistics(out, context)?;
+        for (slot, others) in &refitted.own_centres {
+            let frame = &self.frames[strata[*slot] as usize];
+            out[*slot] = others
+                .as_ref()
+                .map_or(0.0, |mean| frame.score(rows.row(*slot), mean));
+        }
+        Ok(())
+    }
+}
