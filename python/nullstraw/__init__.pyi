@@ -1,5 +1,8 @@
 from . import datasets as datasets
 from . import fdr as fdr
+from .jackstraw.clusterers.leiden import Leiden as Leiden
+from .jackstraw.membership import membership_test as membership_test
+from .jackstraw.membership_result import MembershipResult as MembershipResult
 from .nulls.base import NullModel as NullModel
 from .nulls.margins import Margins as Margins
 from .nulls.pcarand import PCARand as PCARand

@@ -1,5 +1,10 @@
+import numpy as np
+from numpy.typing import NDArray
+
 from ._engine.run import Workers
-from ._engine.types import Floats, Ints
+from ._engine.types import Codes, Floats, Ints
+from .jackstraw.baselines.plan import Frame, Plan
+from .jackstraw.clusterers.builtin import BuiltInRefit
 from .nulls.chain import Levels
 
 def simd_levels() -> list[str]: ...
@@ -21,3 +26,24 @@ def walk_margins(
     leg: object, start: Levels, target: Levels, first: int, ends: Levels, workers: Workers
 ) -> tuple[int, list[int]]: ...
 def assign_by_rank(levels: Levels, ascending: Floats, out: Floats, workers: Workers) -> None: ...
+def fit_clusters(
+    values: Floats, algorithm: str, k: int, n_starts: int, seed: int, workers: Workers
+) -> tuple[Codes, Floats, float, list[int]]: ...
+def nearest_centres(values: Floats, centres: Floats, workers: Workers) -> Codes: ...
+def rival_centres(values: Floats, labels: Codes, centres: Floats, workers: Workers) -> Codes: ...
+def cluster_means(values: Floats, labels: Codes, k: int, workers: Workers) -> Floats: ...
+def synthetic_rows(
+    plan: Plan, index: int, workers: Workers
+) -> tuple[NDArray[np.uintp], Floats]: ...
+def f_statistics(
+    values: Floats,
+    labels: Codes,
+    centres: Floats,
+    strata: Codes,
+    frames: list[Frame],
+    own_weights: list[float],
+    workers: Workers,
+) -> Floats: ...
+def jackstraw_null(
+    plan: Plan, refit: BuiltInRefit, start: int, stop: int, keep_centres: bool, workers: Workers
+) -> tuple[Floats, Codes, Codes, Floats]: ...

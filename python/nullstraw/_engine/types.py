@@ -11,3 +11,5 @@ Bools: TypeAlias = NDArray[np.bool_]
 Rng: TypeAlias = int | np.integer[Any] | np.random.Generator | None
 # An array, a memory map, a pandas or polars frame, or a SciPy sparse matrix.
 MatrixLike: TypeAlias = Any
+# Row or cluster numbers, as the Rust kernels take them.
+Codes: TypeAlias = NDArray[np.uint32]

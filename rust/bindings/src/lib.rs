@@ -2,11 +2,11 @@
 
 use pyo3::prelude::*;
 
+mod clustering;
 mod correlation;
+mod jackstraw;
 mod margins;
 mod shuffle;
-mod clustering;
-mod jackstraw;
 mod workers;
 
 #[pymodule]

@@ -1,0 +1,1 @@
+"""Baselines: what a row that belongs to no cluster looks like."""

@@ -1,0 +1,49 @@
+"""Clusterers that users bring: scikit-learn estimators and plain functions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..._engine.inputs import Groups, as_groups
+from ..._engine.run import Workers
+from ..._engine.types import Floats, Ints
+from .base import Clusterer
+
+
+def is_estimator(thing: object) -> bool:
+    return hasattr(thing, "fit_predict") and not isinstance(thing, type)
+
+
+@dataclass(frozen=True)
+class Foreign(Clusterer):
+    """A function from an array to labels, or an estimator with `fit_predict`."""
+
+    algorithm: Any
+
+    def groups(self, values: Floats, seed: int) -> Groups:
+        fit = (
+            _fresh(self.algorithm, seed).fit_predict
+            if is_estimator(self.algorithm)
+            else self.algorithm
+        )
+        # The user's data is read-only here, and the algorithm may write to its argument.
+        labels = fit(values if values.flags.writeable else values.copy())
+        return as_groups(labels, values.shape, name="the result of algorithm")
+
+    def cluster(self, values: Floats, k: int, seed: int, workers: Workers) -> Ints:
+        return self.groups(values, seed).codes
+
+
+def _fresh(estimator: Any, seed: int) -> Any:
+    """An unfitted copy that is seeded and keeps to one thread."""
+    from sklearn.base import clone
+
+    fresh = clone(estimator, safe=False)
+    settings = fresh.get_params() if hasattr(fresh, "get_params") else {}
+    for key, value in settings.items():
+        # A pipeline names its steps' settings step__name.
+        name = key.rpartition("__")[2]
+        if name == "random_state" and not isinstance(value, int):
+            fresh.set_params(**{key: seed % 2**32})
+        elif name == "n_jobs" and value is not None:
+            fresh.set_params(**{key: 1})
+    return fresh

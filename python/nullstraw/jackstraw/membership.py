@@ -1,0 +1,272 @@
+"""Does each row belong to its cluster?"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import _core, fdr
+from .._engine.inputs import Groups, Table, as_covariates, as_groups, as_table
+from .._engine.memory import require_memory
+from .._engine.options import check_choice, check_count
+from .._engine.run import Run
+from .._engine.threads import single_threaded_libraries
+from .._engine.types import Codes, Floats, Ints, MatrixLike, Rng
+from .baselines.choice import flat_is_moot, non_members_are_flat
+from .baselines.plan import orthonormal_rows
+from .baselines.power import testable_clusters
+from .baselines.study import Outcome, Study, members_of
+from .clusterers import BuiltIn, Clustering, find_clustering
+from .clusterers.builtin import BuiltInRefit
+from .membership_result import Baseline, MembershipResult
+from .resampling import ForeignRefit
+
+MIN_STRATUM_ROWS = 5
+_BYTES_PER_NULL_VALUE = 32
+
+
+def membership_test(
+    X: MatrixLike,
+    clusters: Any,
+    *,
+    algorithm: Any = None,
+    baseline: str = "either",
+    alternative: str = "greater",
+    n_synthetic: int | None = None,
+    n_resamples: int | None = None,
+    covariates: Any = None,
+    strata: Any = None,
+    pool: bool = True,
+    pi0: float | Mapping[Any, float] | None = None,
+    rng: Rng = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> MembershipResult:
+    """Test whether each row follows its cluster's centre more closely than a non-member would.
+
+    This is the jackstraw: some rows are replaced by synthetic non-members, the data is clustered
+    again, and the synthetic rows' fit to their centres gives the null distribution.
+
+    Parameters
+    ----------
+    X
+        Rows × columns, exactly as it was clustered. At least three columns.
+    clusters
+        A number of clusters, a scikit-learn clusterer, labels of any type (−1 or missing for
+        noise), or None to let `algorithm` find them.
+    algorithm
+        How to cluster again: "kmeans", "pam", "minibatch", "leiden", `ns.Leiden(...)`, a
+        scikit-learn clusterer, or a function from an array to labels. None follows the estimator
+        in `clusters`, and is otherwise k-means. It must be the algorithm that made the labels.
+    baseline
+        What a non-member looks like. "flat": its values are exchangeable between the columns (the
+        published method). "average": it is the midpoint of the clusters plus noise. "either": a
+        row must beat each of the two that the data leave standing.
+    alternative
+        "greater", or "two-sided" to count a row that mirrors its centre as a member too.
+    n_synthetic, n_resamples
+        Rows replaced in each resample (default: a tenth), and resamples (default: enough for ten
+        null values for each row, and 10,000 at least).
+    covariates
+        One or more values for each column, whose effects are left out of the comparison.
+    strata
+        A batch or donor for each row. Baselines and null values are made within each.
+    pool
+        False compares each row only with the null values of its cluster, and gives each cluster
+        its own pi0 and PIPs.
+    pi0
+        The share of non-members, estimated if None. With `pool=False` it may map each cluster to
+        its share.
+    rng, n_jobs, progress
+        The seed, the number of threads, and whether to show a progress bar.
+
+    Examples
+    --------
+    >>> import nullstraw as ns
+    >>> result = ns.membership_test(ns.datasets.jurkat(), 2, rng=0)
+    >>> bool((result.pvalue < 0.05).mean() > 0.7)
+    True
+    """
+    run = Run.start(rng, n_jobs, progress)
+    table = as_table(X)
+    check_choice("baseline", baseline, ("either", "average", "flat"))
+    check_choice("alternative", alternative, ("greater", "two-sided"))
+    if not isinstance(pool, bool | np.bool_):
+        raise TypeError(f"pool must be True or False, got {pool!r}")
+    if isinstance(pi0, Mapping | pd.Series) and pool:
+        raise ValueError("pi0 gives each cluster its own value, which needs pool=False")
+    terms = _checked_covariates(covariates, table)
+    batches = None if strata is None else as_groups(strata, table.shape, name="strata", noise=False)
+
+    clustering = find_clustering(table, clusters, algorithm, run.child(0))
+    names, codes = clustering.groups.names, clustering.groups.codes
+    if clustering.k == 1 and baseline != "flat":
+        raise ValueError(
+            "there is only one cluster, and it is its own midpoint; use more clusters, "
+            "or baseline='flat' to test the rows against their common profile"
+        )
+    _inclusion(
+        np.ones(clustering.k), np.arange(clustering.k), names, pool, pi0
+    )  # refuse a bad pi0 now
+    tested = np.flatnonzero(codes >= 0)
+    n_synthetic, n_resamples = _checked_counts(n_synthetic, n_resamples, len(tested))
+    with single_threaded_libraries():
+        values = table.values if len(tested) == len(codes) else table.values[tested]
+        medoids = (
+            None if clustering.medoids is None else np.searchsorted(tested, clustering.medoids)
+        )
+        study = Study(
+            values=values,
+            labels=codes[tested].astype(np.uint32),
+            centres=clustering.centres,
+            medoids=medoids,
+            refit=_refit(clustering, table.values, tested, medoids, run),
+            strata=_checked_strata(batches, tested, baseline),
+            covariates=terms,
+            signed=alternative == "greater",
+            pool=bool(pool),
+            n_synthetic=n_synthetic,
+            n_resamples=n_resamples,
+            run=run,
+        )
+        outcomes = _outcomes(study, baseline)
+        testable = testable_clusters(study, list(outcomes.values()))
+
+    def for_all_rows(column: Any, missing: float = np.nan) -> Any:
+        if len(tested) == len(codes):
+            return column
+        full = np.full(len(codes), missing)
+        full[tested] = column
+        return full
+
+    first, *others = outcomes.values()
+    statistic, pvalue = first.statistic, first.pvalue
+    for other in others:
+        statistic = np.where(other.pvalue > pvalue, other.statistic, statistic)
+        pvalue = np.maximum(pvalue, other.pvalue)
+    share, qvalue, pip = _inclusion(pvalue, study.labels, names, pool, pi0)
+    rivals = np.full(len(tested), -1)
+    if clustering.k > 1:
+        rivals = _core.rival_centres(values, study.labels, study.centres, run.workers).astype(
+            np.int64
+        )
+    return MembershipResult(
+        rows=table.rows,
+        groups=clustering.groups,
+        rival_codes=for_all_rows(rivals, -1),
+        statistic=for_all_rows(np.abs(statistic)),
+        pvalue=for_all_rows(pvalue),
+        qvalue=for_all_rows(qvalue),
+        pip=for_all_rows(pip),
+        pi0=share,
+        baselines={
+            name: Baseline(
+                for_all_rows(np.abs(outcome.statistic)),
+                for_all_rows(outcome.statistic),
+                outcome.null,
+                for_all_rows(outcome.pvalue),
+            )
+            for name, outcome in outcomes.items()
+        },
+        testable=testable,
+        smallest_pvalue=1 / (1 + np.min([o.resolution for o in outcomes.values()], axis=0)),
+        seed=run.seed,
+        settings={
+            "algorithm": algorithm,
+            "baseline": baseline,
+            "alternative": alternative,
+            "n_synthetic": n_synthetic,
+            "n_resamples": n_resamples,
+            "covariates": covariates,
+            "strata": strata,
+            "pool": pool,
+            "pi0": pi0,
+        },
+    )
+
+
+def _outcomes(study: Study, baseline: str) -> dict[str, Outcome]:
+    if baseline == "flat":
+        return {"flat": study.against_flat()}
+    average = study.against_average()
+    sample, frame = np.concatenate([a.sample for a in study.averages]), study.flat_frames[0]
+    if baseline == "average" or flat_is_moot(study.values, sample, study.flat_statistic, frame):
+        return {"average": average}
+    if all(
+        non_members_are_flat(study.values[rows], study.labels[rows], average.pvalue[rows], frame)
+        for rows in (estimate.sample for estimate in study.averages)
+    ):
+        return {"flat": study.against_flat()}
+    return {"flat": study.against_flat(), "average": average}
+
+
+def _refit(
+    clustering: Clustering, values: Floats, tested: Ints, medoids: Ints | None, run: Run
+) -> BuiltInRefit | ForeignRefit:
+    clusterer, centres = clustering.clusterer, clustering.centres
+    if isinstance(clusterer, BuiltIn):
+        return BuiltInRefit(
+            clusterer.algorithm, centres, [] if medoids is None else medoids.tolist()
+        )
+    return ForeignRefit(clusterer.refitter(values, clustering.k, run), values, tested, centres)
+
+
+def _inclusion(
+    pvalue: Floats, labels: Codes | Ints, names: "pd.Index[Any]", pool: bool, pi0: Any
+) -> tuple[Any, Floats, Floats]:
+    """pi0 (one, or one for each cluster), q-values and PIPs."""
+    if pool:
+        share = fdr.pi0(pvalue) if pi0 is None else pi0
+        return share, fdr.qvalue(pvalue, pi0=share), fdr.pip(pvalue, pi0=share)
+    if pi0 is None:
+        shares = [float(fdr.pi0(pvalue[rows])) for rows in members_of(labels)]
+    elif isinstance(pi0, Mapping | pd.Series):
+        if missing := [name for name in names if name not in pi0]:
+            raise ValueError(f"pi0 has no value for cluster {missing[0]!r}")
+        shares = [pi0[name] for name in names]
+    else:
+        shares = [pi0] * len(names)
+    pip = fdr.pip(pvalue, groups=labels, pi0=dict(enumerate(shares)))
+    overall = None if pi0 is None else float(np.array(shares)[labels].mean())
+    return pd.Series(shares, index=names, dtype=float), fdr.qvalue(pvalue, pi0=overall), pip
+
+
+def _checked_covariates(covariates: Any, table: Table[Floats]) -> Floats:
+    terms, n_columns = as_covariates(covariates, table.shape, axis=1), table.shape[1]
+    if terms.size:
+        terms = terms - terms.mean(axis=0) * (np.abs(terms.mean(axis=0)) > 1e6 * terms.std(axis=0))
+    needed = len(orthonormal_rows(np.column_stack([np.ones(n_columns), terms]))) + 2
+    if n_columns < needed:
+        raise ValueError(
+            f"F has no degrees of freedom: X has {n_columns} columns, and with "
+            f"{terms.shape[1]} covariates the test needs at least {needed}"
+        )
+    return terms
+
+
+def _checked_counts(n_synthetic: Any, n_resamples: Any, n_rows: int) -> tuple[int, int]:
+    if n_synthetic is None:
+        n_synthetic = max(1, n_rows // 10)
+    n_synthetic = check_count("n_synthetic", n_synthetic, high=n_rows)
+    if n_resamples is None:
+        n_resamples = -(-max(10 * n_rows, 10_000) // n_synthetic)
+    n_resamples = check_count("n_resamples", n_resamples)
+    count = n_synthetic * n_resamples
+    way_out = "lower n_resamples or n_synthetic"
+    require_memory(_BYTES_PER_NULL_VALUE * count, f"{count:,} null values", way_out)
+    return n_synthetic, n_resamples
+
+
+def _checked_strata(batches: Groups | None, tested: Ints, baseline: str) -> Codes:
+    if batches is None:
+        return np.zeros(len(tested), dtype=np.uint32)
+    present, codes, sizes = np.unique(
+        batches.codes[tested], return_inverse=True, return_counts=True
+    )
+    if baseline != "flat" and sizes.min() < MIN_STRATUM_ROWS:
+        raise ValueError(
+            f"stratum {batches.names.tolist()[present[sizes.argmin()]]!r} has {sizes.min()} "
+            f"clustered rows, and its baseline needs {MIN_STRATUM_ROWS}; merge it with another"
+        )
+    return codes.astype(np.uint32)
