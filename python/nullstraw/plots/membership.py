@@ -42,7 +42,14 @@ def plot_rows(result: "MembershipResult", table: Table[Floats]) -> "Figure":
     axis.scatter(*points[codes < 0].T, s=size, color="0.8", linewidths=0, rasterized=True)
     order = np.argsort(-pip)[: np.count_nonzero(codes >= 0)]  # doubtful rows on top
     dots = axis.scatter(
-        *points[order].T, s=size, c=pip[order], cmap="viridis_r", vmin=0, vmax=1, linewidths=0, rasterized=True
+        *points[order].T,
+        s=size,
+        c=pip[order],
+        cmap="viridis_r",
+        vmin=0,
+        vmax=1,
+        linewidths=0,
+        rasterized=True,
     )
     for code in np.unique(codes[codes >= 0])[:_NAMED]:
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": OBSERVED, "alpha": 0.85}
@@ -65,7 +72,9 @@ def plot_heatmap(result: "MembershipResult", table: Table[Floats], kept: Bools) 
         axis.set_title(f"{title}: {len(rows):,} rows")
         if len(shown):
             cells = (table.values[shown] - centre) / spread
-            image = axis.imshow(cells, aspect="auto", cmap="RdBu_r", vmin=-3, vmax=3, interpolation="nearest")
+            image = axis.imshow(
+                cells, aspect="auto", cmap="RdBu_r", vmin=-3, vmax=3, interpolation="nearest"
+            )
             _mark_clusters(axis, result, codes[shown])
         if table.shape[1] <= _NAMED:
             axis.set_xticks(range(table.shape[1]), map(literal, table.columns), rotation=90)

@@ -58,7 +58,9 @@ def _has_valley(
     """
     along = (to_a - to_b) / (2 * between) + 0.5
     across = to_a - along**2 * between
-    radius = max(np.sort(own)[int(_TUBE_QUANTILE * len(own))] for own in (across[in_a], across[in_b]))
+    radius = max(
+        np.sort(own)[int(_TUBE_QUANTILE * len(own))] for own in (across[in_a], across[in_b])
+    )
     inside = np.flatnonzero(across <= radius + 1e-6 * between)
     shift = pull[inside] / between
     along = np.sort(along[inside] + shift * in_a[inside] - shift * in_b[inside])
