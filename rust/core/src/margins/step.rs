@@ -1,4 +1,7 @@
 //! One Metropolis-Hastings step on each of 32 cells that share no drift.
+//!
+//! A step has four phases. Each is short enough for the processor to overlap it with the same
+//! phase of other cells, which one long chain of dependent instructions would prevent.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i8x32, i16x16, mask8x32, u16x16, u32x8};
@@ -70,29 +73,6 @@ impl Keys {
     }
 }
 
-/// What 16 lanes propose.
-struct Proposal<S: Simd> {
-    old: u16x16<S>,
-    new: u16x16<S>,
-    /// Half of the largest rise in E that would be accepted.
-    allowance: i16x16<S>,
-}
-
-#[inline(always)]
-fn propose<S: Simd>(rule: Rule, old: u16x16<S>, random: (u16x16<S>, u16x16<S>)) -> Proposal<S> {
-    let simd = old.simd;
-    let (stride, luck) = random;
-    let (low, high) = (stride << 1).widening_mul(u16x16::splat(simd, rule.reach));
-    let length = (low >> 16).narrow(high >> 16);
-    let sign = (stride.cast_signed() >> 15).cast_unsigned();
-    let [easy, hard] = rule.chances;
-    Proposal {
-        old,
-        new: old + ((length ^ sign) - sign),
-        allowance: -(luck.simd_lt(easy).to_vector() + luck.simd_lt(hard).to_vector()),
-    }
-}
-
 #[inline(always)]
 fn bins<S: Simd>(low: u16x16<S>, high: u16x16<S>) -> i8x32<S> {
     let low = (low >> BIN_SHIFT).cast_signed();
@@ -117,7 +97,7 @@ impl<const N: usize> Drifts<'_, N> {
         sum.store_slice(&mut self.planes[edge][self.offset..self.offset + LANES]);
     }
 
-    /// Each lane's drift at its own edge, of the given parity. `bits` are that edge's bits 1 to 4.
+    /// Each lane's drift at its own edge, of the given parity. `bits` are that edge's bits 1 to 4, where they matter.
     #[inline(always)]
     fn pick<S: Simd>(&self, simd: S, parity: usize, bits: [mask8x32<S>; 4]) -> i8x32<S> {
         let mut pairs = [i8x32::splat(simd, 0); 5];
@@ -134,66 +114,127 @@ impl<const N: usize> Drifts<'_, N> {
     }
 }
 
-/// Steps every lane, and counts those that accept.
-#[inline(always)]
-pub fn step<S: Simd, const R: usize, const C: usize>(
-    simd: S,
-    rule: Rule,
-    (keys, clock): (&Keys, u32),
-    levels: &mut [u16; LANES],
-    mut rows: Drifts<R>,
-    mut columns: Drifts<C>,
-) -> u32 {
-    let (low_levels, high_levels) = levels.split_at_mut(LANES / 2);
-    let low = u16x16::from_slice(simd, low_levels);
-    let high = u16x16::from_slice(simd, high_levels);
-    let low = propose(rule, low, keys.random(simd, 0, clock));
-    let high = propose(rule, high, keys.random(simd, 1, clock));
+/// Marks a lane that crosses no edge.
+const NO_EDGE: i8 = -1;
 
-    let (old, new) = (bins(low.old, high.old), bins(low.new, high.new));
-    let (first, last) = (old.min(new), old.max(new));
-    let upward = new.simd_gt(old).to_vector();
-    // A cell that moves up leaves the cumulative counts of the edges that it crosses.
-    let change = upward | 1;
-    // Of the two edges that a step may cross, one is even and one is odd.
-    let edges = [(first + 1) & !1, first | 1];
-    let crossed = [edges[0].simd_lt(last), edges[1].simd_lt(last)];
+/// A step of each lane, on its way through `draw`, `propose`, `decide` and `apply`.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+pub struct Step {
+    levels: [u16; LANES],
+    luck: [u16; LANES],
+    /// Read from here, and not from the rule, it lets the compiler multiply in 16 bits.
+    reach: [u16; 16],
+    /// A step crosses at most two edges, and then one is even and the other is odd.
+    edges: [[i8; LANES]; 2],
+    /// −1 for a move to a higher bin, otherwise 0.
+    upward: [i8; LANES],
+    /// Half of the largest rise in E that would be accepted.
+    allowance: [i8; LANES],
+}
 
-    let zero = i8x32::splat(simd, 0);
-    let mut half_rise = zero;
-    for parity in 0..2 {
-        let edge = edges[parity];
-        let bits = [
-            (edge & 2).simd_eq(2),
-            (edge & 4).simd_eq(4),
-            (edge & 8).simd_eq(8),
-            edge.simd_gt(15),
-        ];
-        // The error falls where the change opposes the drift.
-        let row_falls = ((rows.pick(simd, parity, bits) ^ upward) - upward).simd_lt(0);
-        let column_falls = ((columns.pick(simd, parity, bits) ^ upward) - upward).simd_lt(0);
-        let rise = row_falls.to_vector() + column_falls.to_vector() + 1;
-        half_rise += rise & crossed[parity].to_vector();
-    }
-    // A level below zero has wrapped round, so one comparison finds both ends of the range.
-    let accepted = new.simd_lt(rule.bins as i8)
-        & !half_rise.simd_gt(low.allowance.saturating_narrow(high.allowance));
-
-    for parity in 0..2 {
-        let change = change & (accepted & crossed[parity]).to_vector();
-        for slot in 0..(EDGES + 1 - parity) / 2 {
-            let edge = 2 * slot + parity;
-            let change = change & edges[parity].simd_eq(edge as i8).to_vector();
-            rows.add(edge, change);
-            columns.add(edge, change);
+impl Step {
+    pub fn new(rule: Rule) -> Self {
+        Self {
+            reach: [rule.reach; 16],
+            ..Self::default()
         }
     }
-    let (low_accepted, high_accepted) = accepted.widen();
-    low_accepted
-        .select(low.new, low.old)
-        .store_slice(low_levels);
-    high_accepted
-        .select(high.new, high.old)
-        .store_slice(high_levels);
-    accepted.to_bitmask().count_ones()
+
+    /// Leaves the random bits of each lane in `levels` and `luck`.
+    #[inline(always)]
+    pub fn draw<S: Simd>(&mut self, simd: S, keys: &Keys, clock: u32) {
+        for half in 0..2 {
+            let (stride, luck) = keys.random(simd, half, clock);
+            stride.store_slice(&mut self.levels[16 * half..][..16]);
+            luck.store_slice(&mut self.luck[16 * half..][..16]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn propose<S: Simd>(&mut self, simd: S, rule: Rule, levels: &[u16; LANES]) {
+        let mut old = [u16x16::splat(simd, 0); 2];
+        let mut new = old;
+        let mut allowance = [i16x16::splat(simd, 0); 2];
+        for half in 0..2 {
+            let stride = u16x16::from_slice(simd, &self.levels[16 * half..][..16]);
+            let luck = u16x16::from_slice(simd, &self.luck[16 * half..][..16]);
+            let mut length = stride << 1;
+            for (length, reach) in length.as_mut_array().iter_mut().zip(self.reach) {
+                *length = ((u32::from(*length) * u32::from(reach)) >> 16) as u16;
+            }
+            let sign = (stride.cast_signed() >> 15).cast_unsigned();
+            old[half] = u16x16::from_slice(simd, &levels[16 * half..][..16]);
+            new[half] = old[half] + ((length ^ sign) - sign);
+            new[half].store_slice(&mut self.levels[16 * half..][..16]);
+            let [easy, hard] = rule.chances;
+            allowance[half] = luck.simd_ge(easy).to_vector() + luck.simd_ge(hard).to_vector() + 2;
+        }
+        let (old, new) = (bins(old[0], old[1]), bins(new[0], new[1]));
+        let (first, last) = (old.min(new), old.max(new));
+        for (edges, edge) in self.edges.iter_mut().zip([(first + 1) & !1, first | 1]) {
+            (edge | !edge.simd_lt(last).to_vector()).store_slice(edges);
+        }
+        new.simd_gt(old).to_vector().store_slice(&mut self.upward);
+        // A level below zero has wrapped round, so one comparison finds both ends of the range.
+        let in_range = new.simd_lt(rule.bins as i8);
+        let allowance = allowance[0].saturating_narrow(allowance[1]);
+        (in_range.select(allowance, i8x32::splat(simd, i8::MIN))).store_slice(&mut self.allowance);
+    }
+
+    /// Moves the lanes that accept, and counts them.
+    #[inline(always)]
+    pub fn decide<S: Simd, const R: usize, const C: usize>(
+        &mut self,
+        simd: S,
+        (rows, columns): (Drifts<R>, Drifts<C>),
+        levels: &mut [u16; LANES],
+    ) -> u32 {
+        let upward = i8x32::from_slice(simd, &self.upward);
+        let mut half_rise = i8x32::splat(simd, 0);
+        for parity in 0..2 {
+            let edge = i8x32::from_slice(simd, &self.edges[parity]);
+            let bits = [
+                (edge & 2).simd_eq(2),
+                (edge & 4).simd_eq(4),
+                edge.simd_gt(7),
+                edge.simd_gt(15),
+            ];
+            // The error falls where the move opposes the drift.
+            let row_falls = (rows.pick(simd, parity, bits) ^ upward).simd_lt(upward);
+            let column_falls = (columns.pick(simd, parity, bits) ^ upward).simd_lt(upward);
+            let rise = row_falls.to_vector() + column_falls.to_vector() + 1;
+            half_rise += rise & edge.simd_gt(NO_EDGE).to_vector();
+        }
+        let rejected = half_rise.simd_gt(i8x32::from_slice(simd, &self.allowance));
+        for edges in &mut self.edges {
+            (i8x32::from_slice(simd, edges) | rejected.to_vector()).store_slice(edges);
+        }
+        let (low, high) = rejected.widen();
+        for (half, rejected) in [low, high].into_iter().enumerate() {
+            let levels = &mut levels[16 * half..][..16];
+            let new = u16x16::from_slice(simd, &self.levels[16 * half..][..16]);
+            (rejected.select(u16x16::from_slice(simd, levels), new)).store_slice(levels);
+        }
+        LANES as u32 - rejected.to_bitmask().count_ones()
+    }
+
+    #[inline(always)]
+    pub fn apply<S: Simd, const R: usize, const C: usize>(
+        &self,
+        simd: S,
+        (mut rows, mut columns): (Drifts<R>, Drifts<C>),
+    ) {
+        // A cell that moves up leaves the cumulative counts of the edges that it crosses.
+        let change = i8x32::from_slice(simd, &self.upward) | 1;
+        for parity in 0..2 {
+            let crossed = i8x32::from_slice(simd, &self.edges[parity]);
+            for slot in 0..(EDGES + 1 - parity) / 2 {
+                let edge = 2 * slot + parity;
+                let change = change & crossed.simd_eq(edge as i8).to_vector();
+                rows.add(edge, change);
+                columns.add(edge, change);
+            }
+        }
+    }
 }

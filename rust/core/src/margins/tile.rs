@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
 use super::schedule::{TILE_COLUMNS, TILE_ROWS};
-use super::step::{Drifts, EDGES, IDLE, Keys, LANES, Rule, TICK, step};
+use super::step::{Drifts, EDGES, IDLE, Keys, LANES, Rule, Step, TICK};
 
 /// A drift enters the tile cut off at ±CLAMP, as a byte. Each cell can move it by 1 in all, however
 /// many steps it takes, so a drift that was cut off keeps its sign and no byte overflows. The
@@ -54,8 +54,34 @@ pub fn column_key(epoch_key: u64, chain_key: u64, first_row: usize, column: usiz
 pub struct Tile {
     keys: [Keys; TILE_COLUMNS],
     levels: [[u16; LANES]; TIMES * TILE_COLUMNS],
+    steps: [Step; TILE_COLUMNS],
+    planes: Planes,
+}
+
+#[repr(C, align(64))]
+struct Planes {
     columns: [[i8; COLUMN_PLANE]; EDGES],
     rows: [[i8; ROW_PLANE]; EDGES],
+}
+
+impl Planes {
+    /// The drifts of one vector of lanes, when the rows have slid by `slide` lanes.
+    #[inline(always)]
+    fn at(
+        &mut self,
+        slide: usize,
+        vector: usize,
+    ) -> (Drifts<'_, ROW_PLANE>, Drifts<'_, COLUMN_PLANE>) {
+        let rows = Drifts {
+            planes: &mut self.rows,
+            offset: slide + vector * LANES,
+        };
+        let columns = Drifts {
+            planes: &mut self.columns,
+            offset: vector * LANES,
+        };
+        (rows, columns)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -92,8 +118,11 @@ impl Tile {
         Box::new(Self {
             keys: [Keys::default(); TILE_COLUMNS],
             levels: [[0; LANES]; TIMES * TILE_COLUMNS],
-            columns: [[0; COLUMN_PLANE]; EDGES],
-            rows: [[0; ROW_PLANE]; EDGES],
+            steps: [Step::default(); TILE_COLUMNS],
+            planes: Planes {
+                columns: [[0; COLUMN_PLANE]; EDGES],
+                rows: [[0; ROW_PLANE]; EDGES],
+            },
         })
     }
 
@@ -133,14 +162,24 @@ impl Tile {
         let levels = self.levels[..shape.times() * shape.vectors()].as_flattened_mut();
         levels.fill(IDLE);
         for (i, row) in rows.iter().enumerate() {
-            load_drift(&mut self.rows, shape.row_offset(i), row.drift, chains);
+            load_drift(
+                &mut self.planes.rows,
+                shape.row_offset(i),
+                row.drift,
+                chains,
+            );
             for (j, column) in columns.iter().enumerate() {
                 levels[shape.cell_offset(i, j)..][..chains]
                     .copy_from_slice(&row.levels[column.index * chains..][..chains]);
             }
         }
         for (j, column) in columns.iter().enumerate() {
-            load_drift(&mut self.columns, shape.first_lane(j), column.drift, chains);
+            load_drift(
+                &mut self.planes.columns,
+                shape.first_lane(j),
+                column.drift,
+                chains,
+            );
             for (lane, &chain) in (shape.first_lane(j)..).zip(visit.chain_keys) {
                 let (counter, mask) =
                     column_key(visit.epoch_key, chain, rows[0].index, column.index);
@@ -153,24 +192,28 @@ impl Tile {
 
     #[inline(always)]
     fn sweep<S: Simd>(&mut self, simd: S, shape: Shape, rule: Rule, sweeps: u32) -> u64 {
+        self.steps[..shape.vectors()].fill(Step::new(rule));
         let mut accepted = 0;
         for sweep in 0..sweeps as usize {
             for time in 0..shape.times() {
                 let clock = TICK.wrapping_mul((sweep * TILE_ROWS + time) as u32);
                 let first_busy = (shape.columns - 1).saturating_sub(time) * shape.chains;
                 let end_busy = (shape.times() - time).min(shape.columns) * shape.chains;
-                for vector in first_busy / LANES..end_busy.div_ceil(LANES) {
-                    let rows = Drifts {
-                        planes: &mut self.rows,
-                        offset: time * shape.chains + vector * LANES,
-                    };
-                    let columns = Drifts {
-                        planes: &mut self.columns,
-                        offset: vector * LANES,
-                    };
-                    let levels = &mut self.levels[time * shape.vectors() + vector];
-                    let random = (&self.keys[vector], clock);
-                    accepted += u64::from(step(simd, rule, random, levels, rows, columns));
+                let busy = first_busy / LANES..end_busy.div_ceil(LANES);
+                let levels = &mut self.levels[time * shape.vectors()..][..busy.end];
+                let steps = &mut self.steps[..busy.end];
+                for v in busy.clone() {
+                    steps[v].draw(simd, &self.keys[v], clock);
+                }
+                for v in busy.clone() {
+                    steps[v].propose(simd, rule, &levels[v]);
+                }
+                for v in busy.clone() {
+                    let drifts = self.planes.at(time * shape.chains, v);
+                    accepted += u64::from(steps[v].decide(simd, drifts, &mut levels[v]));
+                }
+                for v in busy {
+                    steps[v].apply(simd, self.planes.at(time * shape.chains, v));
                 }
             }
         }
@@ -182,14 +225,19 @@ impl Tile {
         let chains = shape.chains;
         let levels = self.levels.as_flattened();
         for (i, row) in rows.iter_mut().enumerate() {
-            store_drift(&self.rows, shape.row_offset(i), row.drift, chains);
+            store_drift(&self.planes.rows, shape.row_offset(i), row.drift, chains);
             for (j, column) in columns.iter().enumerate() {
                 row.levels[column.index * chains..][..chains]
                     .copy_from_slice(&levels[shape.cell_offset(i, j)..][..chains]);
             }
         }
         for (j, column) in columns.iter_mut().enumerate() {
-            store_drift(&self.columns, shape.first_lane(j), column.drift, chains);
+            store_drift(
+                &self.planes.columns,
+                shape.first_lane(j),
+                column.drift,
+                chains,
+            );
         }
     }
 }
