@@ -6,6 +6,9 @@ import numpy as np
 
 from .._engine.types import Floats
 
+# A skewness below this may be rounding noise.
+_SYMMETRIC = 1e-6
+
 
 @dataclass(frozen=True)
 class Components:
@@ -42,6 +45,19 @@ def principal_components(values: Floats) -> Components:
     basis = basis[:, kept]
     weights = basis.T @ centred
     rotation, _, axes = np.linalg.svd(weights, full_matrices=False)
-    # A component's sign is arbitrary. A direction that no data favours settles it without ties.
-    rotation *= np.copysign(1, axes @ np.sqrt(np.arange(values.shape[1]) + np.pi))
-    return Components(mean, basis @ rotation, rotation.T @ weights)
+    scores = basis @ rotation
+    signs = _signs(scores, axes)
+    scores *= signs
+    return Components(mean, scores, (rotation * signs).T @ weights)
+
+
+def _signs(scores: Floats, axes: Floats) -> Floats:
+    """Points every long tail upward.
+
+    Signs change the rows' histograms, so they must not depend on the order of the columns or on
+    the linear algebra library. For a symmetric component, a direction that no data favours decides.
+    """
+    skewness = np.einsum("ij,ij,ij->j", scores, scores, scores) * np.sqrt(len(scores))
+    leaning = axes @ np.sqrt(np.arange(axes.shape[1]) + np.pi)
+    signs: Floats = np.copysign(1, np.where(np.abs(skewness) > _SYMMETRIC, skewness, leaning))
+    return signs
