@@ -1,22 +1,75 @@
+# Each target does all of its own set-up, in .venv. It needs Python 3.11 or later and Rust.
 PYTHON ?= python3
 BIN := .venv/bin
+EXTRAS := plot,formats,anndata
+MATURIN := PATH="$(CURDIR)/$(BIN):$$PATH" VIRTUAL_ENV="$(CURDIR)/.venv" maturin
 
-.PHONY: test build
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.venv/ready: pyproject.toml
+.PHONY: demo build build-all lint test test-oldest test-newest wheels test-install docs bench \
+	calibration clean
+.NOTPARALLEL:
+
+demo: build
+	$(BIN)/nullstraw demo
+
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --upgrade "pip>=25.1" maturin
+	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
+
+# .venv/with-NAME stands for the dependency group NAME of pyproject.toml.
+.venv/with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --group $*
 	touch $@
 
-build: .venv/ready
-	VIRTUAL_ENV=$(CURDIR)/.venv $(BIN)/maturin develop --release --quiet --extras plot,formats,anndata
+build: .venv/with-build
+	$(MATURIN) develop --release --quiet
 
-test: build
-	$(BIN)/pip install --quiet --group test --group lint
+build-all: .venv/with-build
+	$(MATURIN) develop --release --quiet --extras $(EXTRAS)
+
+lint: build-all .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/stubtest nullstraw._core --mypy-config-file pyproject.toml
 	cargo fmt --check
 	cargo clippy --quiet --all-targets -- -D warnings
+
+test: lint .venv/with-test
 	cargo test --quiet --release --package nullstraw-core
 	$(BIN)/pytest -n auto
+
+# The oldest and the newest versions that pyproject.toml allows, each in a new environment.
+# `make test-newest TEST_PYTHON=python3.13` picks the interpreter.
+TEST_PYTHON ?= $(PYTHON)
+test-oldest: RESOLUTION := lowest-direct
+test-newest: RESOLUTION := highest
+test-oldest test-newest: .venv/with-versions
+	$(BIN)/uv venv --quiet --clear --python $(TEST_PYTHON) .venv/$@
+	$(BIN)/uv pip install --quiet --python .venv/$@ --resolution $(RESOLUTION) \
+		--editable ".[$(EXTRAS)]" --group test
+	.venv/$@/bin/pytest -n auto
+
+# Zig links against an old glibc, so the wheel is manylinux without Docker.
+wheels: .venv/with-wheels
+	rm -rf dist
+	$(MATURIN) sdist --out dist
+	$(MATURIN) build --release --locked --out dist \
+		--zig --compatibility manylinux2014 --target x86_64-unknown-linux-gnu
+
+test-install: wheels
+	PYTHON=$(PYTHON) .ci/check-install
+
+docs: .venv/with-docs
+	$(BIN)/mkdocs build --strict
+
+# `make bench TABLES=cli` runs only the tables whose names start so.
+bench: build-all .venv/with-bench
+	$(BIN)/python -m benches.speed $(TABLES)
+
+calibration: build
+	$(BIN)/python -m benches.calibration $(TABLES)
+
+clean:
+	rm -rf .venv dist site target python/nullstraw/_core*.so
