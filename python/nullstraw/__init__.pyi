@@ -3,6 +3,7 @@ from . import fdr as fdr
 from .jackstraw.clusterers.leiden import Leiden as Leiden
 from .jackstraw.membership import membership_test as membership_test
 from .jackstraw.membership_result import MembershipResult as MembershipResult
+from ._core import __version__ as __version__
 from .nulls.base import NullModel as NullModel
 from .nulls.margins import Margins as Margins
 from .nulls.pcarand import PCARand as PCARand
@@ -12,3 +13,4 @@ from .patterns.correlation import CorrelationResult as CorrelationResult
 from .patterns.correlation import correlation_test as correlation_test
 from .patterns.randomization import RandomizationResult as RandomizationResult
 from .patterns.randomization import randomization_test as randomization_test
+from .reports import write_report as write_report

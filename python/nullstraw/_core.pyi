@@ -7,6 +7,8 @@ from .jackstraw.baselines.plan import Frame, Plan
 from .jackstraw.clusterers.builtin import BuiltInRefit
 from .nulls.chain import Levels
 
+__version__: str
+
 def simd_levels() -> list[str]: ...
 
 CORRELATION_SUM_SCALE: float

@@ -16,6 +16,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     margins::register(module)?;
     clustering::register(module)?;
     jackstraw::register(module)?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     workers::register(module)?;
     Ok(())
 }
