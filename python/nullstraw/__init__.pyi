@@ -4,6 +4,10 @@ from .jackstraw.clusterers.leiden import Leiden as Leiden
 from .jackstraw.membership import membership_test as membership_test
 from .jackstraw.membership_result import MembershipResult as MembershipResult
 from ._core import __version__ as __version__
+from .jackstraw.choose_components import ComponentsResult as ComponentsResult
+from .jackstraw.choose_components import choose_components as choose_components
+from .jackstraw.features import FeatureResult as FeatureResult
+from .jackstraw.features import feature_test as feature_test
 from .nulls.base import NullModel as NullModel
 from .nulls.margins import Margins as Margins
 from .nulls.pcarand import PCARand as PCARand

@@ -49,3 +49,16 @@ def f_statistics(
 def jackstraw_null(
     plan: Plan, refit: BuiltInRefit, start: int, stop: int, keep_centres: bool, workers: Workers
 ) -> tuple[Floats, Codes, Codes, Floats]: ...
+def shuffle_lines(lines: Floats, seed: int, workers: Workers) -> None: ...
+def scatter_lines(
+    starts: Ints, positions: object, length: int, seed: int, workers: Workers
+) -> None: ...
+def add_lower_gram(matrix: object, transpose: object, out: Floats, workers: Workers) -> None: ...
+def swap_columns(
+    eigenvalues: Floats,
+    removed: Floats,
+    added: Floats,
+    probes: Floats,
+    out: Floats,
+    workers: Workers,
+) -> None: ...

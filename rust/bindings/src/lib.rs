@@ -6,6 +6,7 @@ mod clustering;
 mod correlation;
 mod jackstraw;
 mod margins;
+mod pca;
 mod shuffle;
 mod workers;
 
@@ -17,6 +18,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     clustering::register(module)?;
     jackstraw::register(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    pca::register(module)?;
     workers::register(module)?;
     Ok(())
 }

@@ -6,6 +6,7 @@ pub mod kmeans;
 pub mod margins;
 pub mod medoids;
 pub mod parallel;
+pub mod pca;
 pub mod ranks;
 pub mod rng;
 pub mod rows;

@@ -1,0 +1,92 @@
+//! Permuted columns, and what they do to principal components.
+
+use nullstraw_core::pca::sparse::{self, Compressed};
+use nullstraw_core::pca::{permute, swap};
+use numpy::{
+    PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray2, PyReadwriteArray3,
+    PyUntypedArrayMethods,
+};
+use pyo3::prelude::*;
+
+use crate::workers::Workers;
+
+/// The `indptr`, `indices` and `data` of a CSR matrix.
+#[derive(FromPyObject)]
+struct CompressedArrays<'py>(
+    PyReadonlyArray1<'py, i64>,
+    PyReadonlyArray1<'py, i32>,
+    PyReadonlyArray1<'py, f64>,
+);
+
+impl CompressedArrays<'_> {
+    fn view(&self) -> PyResult<Compressed<'_>> {
+        Ok(Compressed {
+            starts: self.0.as_slice()?,
+            positions: self.1.as_slice()?,
+            values: self.2.as_slice()?,
+        })
+    }
+}
+
+#[pyfunction]
+fn shuffle_lines(mut lines: PyReadwriteArray2<f64>, seed: u64, workers: Workers) -> PyResult<()> {
+    let (py, length) = (lines.py(), lines.shape()[1]);
+    let values = lines.as_slice_mut()?;
+    workers.run(py, |context| {
+        permute::shuffle_lines(values, length, seed, context)
+    })
+}
+
+#[pyfunction]
+fn scatter_lines(
+    starts: PyReadonlyArray1<i64>,
+    mut positions: PyReadwriteArray1<i32>,
+    length: i32,
+    seed: u64,
+    workers: Workers,
+) -> PyResult<()> {
+    let (py, starts, positions) = (starts.py(), starts.as_slice()?, positions.as_slice_mut()?);
+    workers.run(py, |context| {
+        permute::scatter_lines(starts, positions, length, seed, context)
+    })
+}
+
+#[pyfunction]
+fn add_lower_gram(
+    matrix: CompressedArrays,
+    transpose: CompressedArrays,
+    mut out: PyReadwriteArray2<f64>,
+    workers: Workers,
+) -> PyResult<()> {
+    let (py, matrix, transpose) = (out.py(), matrix.view()?, transpose.view()?);
+    let out = out.as_slice_mut()?;
+    workers.run(py, |context| {
+        sparse::add_lower_gram(matrix, transpose, out, context)
+    })
+}
+
+#[pyfunction]
+fn swap_columns(
+    eigenvalues: PyReadonlyArray1<f64>,
+    removed: PyReadonlyArray2<f64>,
+    added: PyReadonlyArray2<f64>,
+    probes: PyReadonlyArray2<f64>,
+    mut out: PyReadwriteArray3<f64>,
+    workers: Workers,
+) -> PyResult<()> {
+    let swaps = swap::Swaps {
+        eigenvalues: eigenvalues.as_slice()?,
+        removed: removed.as_array(),
+        added: added.as_array(),
+        probes: probes.as_array(),
+    };
+    let (py, out) = (out.py(), out.as_array_mut());
+    workers.run(py, |context| swap::swap_columns(&swaps, out, context))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(shuffle_lines, module)?)?;
+    module.add_function(wrap_pyfunction!(scatter_lines, module)?)?;
+    module.add_function(wrap_pyfunction!(add_lower_gram, module)?)?;
+    module.add_function(wrap_pyfunction!(swap_columns, module)?)
+}
