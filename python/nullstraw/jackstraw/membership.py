@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import _core, fdr
+from .. import _core
 from .._engine.inputs import Groups, Table, as_covariates, as_groups, as_table
 from .._engine.memory import require_memory
 from .._engine.options import check_choice, check_count
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Codes, Floats, Ints, MatrixLike, Rng
-from .baselines.choice import flat_is_moot, non_members_are_flat
+from .baselines.choice import standing_outcomes
 from .baselines.plan import orthonormal_rows
 from .baselines.power import testable_clusters
-from .baselines.study import Outcome, Study, members_of
+from .baselines.study import Outcome, Study
 from .clusterers import BuiltIn, Clustering, find_clustering
 from .clusterers.builtin import BuiltInRefit
+from .inclusion import checked_pi0, inclusion
 from .membership_result import Baseline, MembershipResult
 from .resampling import ForeignRefit
 
@@ -94,8 +95,6 @@ def membership_test(
     check_choice("alternative", alternative, ("greater", "two-sided"))
     if not isinstance(pool, bool | np.bool_):
         raise TypeError(f"pool must be True or False, got {pool!r}")
-    if isinstance(pi0, Mapping | pd.Series) and pool:
-        raise ValueError("pi0 gives each cluster its own value, which needs pool=False")
     terms = _checked_covariates(covariates, table)
     batches = None if strata is None else as_groups(strata, table.shape, name="strata", noise=False)
 
@@ -106,9 +105,7 @@ def membership_test(
             "there is only one cluster, and it is its own midpoint; use more clusters, "
             "or baseline='flat' to test the rows against their common profile"
         )
-    _inclusion(
-        np.ones(clustering.k), np.arange(clustering.k), names, pool, pi0
-    )  # refuse a bad pi0 now
+    given_pi0 = checked_pi0(pi0, names, pool)
     tested = np.flatnonzero(codes >= 0)
     n_synthetic, n_resamples = _checked_counts(n_synthetic, n_resamples, len(tested))
     with single_threaded_libraries():
@@ -131,7 +128,6 @@ def membership_test(
             run=run,
         )
         outcomes = _outcomes(study, baseline)
-        testable = testable_clusters(study, list(outcomes.values()))
 
     def for_all_rows(column: Any, missing: float = np.nan) -> Any:
         if len(tested) == len(codes):
@@ -145,7 +141,8 @@ def membership_test(
     for other in others:
         statistic = np.where(other.pvalue > pvalue, other.statistic, statistic)
         pvalue = np.maximum(pvalue, other.pvalue)
-    share, qvalue, pip = _inclusion(pvalue, study.labels, names, pool, pi0)
+    share, qvalue, pip = inclusion(pvalue, study, given_pi0, cautious=baseline != "flat")
+    apart = np.zeros(clustering.k, dtype=bool) if baseline == "flat" else study.slices == 1
     rivals = np.full(len(tested), -1)
     if clustering.k > 1:
         rivals = _core.rival_centres(values, study.labels, study.centres, run.workers).astype(
@@ -159,7 +156,7 @@ def membership_test(
         pvalue=for_all_rows(pvalue),
         qvalue=for_all_rows(qvalue),
         pip=for_all_rows(pip),
-        pi0=share,
+        pi0=share[0] if pool else pd.Series(share, index=names, dtype=float),
         baselines={
             name: Baseline(
                 for_all_rows(np.abs(outcome.statistic)),
@@ -169,7 +166,7 @@ def membership_test(
             )
             for name, outcome in outcomes.items()
         },
-        testable=testable,
+        testable=testable_clusters(pvalue, study.labels, apart),
         smallest_pvalue=1 / (1 + np.min([o.resolution for o in outcomes.values()], axis=0)),
         seed=run.seed,
         settings={
@@ -189,16 +186,9 @@ def membership_test(
 def _outcomes(study: Study, baseline: str) -> dict[str, Outcome]:
     if baseline == "flat":
         return {"flat": study.against_flat()}
-    average = study.against_average()
-    sample, frame = np.concatenate([a.sample for a in study.averages]), study.flat_frames[0]
-    if baseline == "average" or flat_is_moot(study.values, sample, study.flat_statistic, frame):
-        return {"average": average}
-    if all(
-        non_members_are_flat(study.values[rows], study.labels[rows], average.pvalue[rows], frame)
-        for rows in (estimate.sample for estimate in study.averages)
-    ):
-        return {"flat": study.against_flat()}
-    return {"flat": study.against_flat(), "average": average}
+    if baseline == "average":
+        return {"average": study.against_average()}
+    return standing_outcomes(study)
 
 
 def _refit(
@@ -210,26 +200,6 @@ def _refit(
             clusterer.algorithm, centres, [] if medoids is None else medoids.tolist()
         )
     return ForeignRefit(clusterer.refitter(values, clustering.k, run), values, tested, centres)
-
-
-def _inclusion(
-    pvalue: Floats, labels: Codes | Ints, names: "pd.Index[Any]", pool: bool, pi0: Any
-) -> tuple[Any, Floats, Floats]:
-    """pi0 (one, or one for each cluster), q-values and PIPs."""
-    if pool:
-        share = fdr.pi0(pvalue) if pi0 is None else pi0
-        return share, fdr.qvalue(pvalue, pi0=share), fdr.pip(pvalue, pi0=share)
-    if pi0 is None:
-        shares = [float(fdr.pi0(pvalue[rows])) for rows in members_of(labels)]
-    elif isinstance(pi0, Mapping | pd.Series):
-        if missing := [name for name in names if name not in pi0]:
-            raise ValueError(f"pi0 has no value for cluster {missing[0]!r}")
-        shares = [pi0[name] for name in names]
-    else:
-        shares = [pi0] * len(names)
-    pip = fdr.pip(pvalue, groups=labels, pi0=dict(enumerate(shares)))
-    overall = None if pi0 is None else float(np.array(shares)[labels].mean())
-    return pd.Series(shares, index=names, dtype=float), fdr.qvalue(pvalue, pi0=overall), pip
 
 
 def _checked_covariates(covariates: Any, table: Table[Floats]) -> Floats:

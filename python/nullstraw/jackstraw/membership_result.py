@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .. import fdr as rates
 from .._engine.inputs import Groups, Table, as_table
 from .._engine.options import check_number
 from .._engine.result import Result
 from .._engine.types import Bools, Floats, Ints, MatrixLike
-from .baselines.study import LEVEL, members_of
+from .baselines.power import LEVEL
+from .baselines.study import members_of
+from .inclusion import null_share
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,7 +96,8 @@ class MembershipResult(Result):
         if isinstance(self.pi0, pd.Series):
             shares = self.pi0.tolist()
         else:
-            shares = [float(rates.pi0(self.pvalue[rows])) for rows in members]
+            cautious = self.settings["baseline"] != "flat"
+            shares = [float(null_share(self.pvalue[rows], cautious)) for rows in members]
         columns = {
             "size": [len(rows) for rows in members],
             "pi0": shares,

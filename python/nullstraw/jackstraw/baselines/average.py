@@ -58,7 +58,7 @@ def estimate_average(
     origin = first + shift + midpoint
     # A column that differs only between islands gets a large weight, not an infinite one.
     spread = np.maximum(_spread(rows), 1e-6 * total) if islands.max() > 0 else total
-    weights = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+    weights = _inverse(spread)
 
     terms = [covariates]
     level = np.ones_like(origin)
@@ -85,6 +85,12 @@ def _spread(rows: Floats) -> Floats:
     return spread
 
 
+def _inverse(values: Floats) -> Floats:
+    """Zero for a constant column, which so takes no part."""
+    inverse: Floats = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+    return inverse
+
+
 def _rows_vary_along(direction: Floats, noise: Floats, weights: Floats) -> bool:
     """Whether the noise varies more, or less, in this direction than independent columns would.
 
@@ -108,39 +114,30 @@ def _place_midpoint(
     """The midpoint, and for each row the point that its noise is measured from.
 
     Non-members sit in the clusters, where they pull the centres inwards and widen the noise. So
-    fit a Gaussian mixture of the islands and the midpoint, and draw each row's part from it.
+    fit a Gaussian mixture of the clusters and the midpoint, and draw each row's part from it.
     """
-    n, home = len(rows), islands[labels]
-    means = group_means(rows, home)
-    within = total**2 - np.bincount(labels) @ centres**2 / n
-    shares = _midpoint_shares(centres, islands, np.maximum(within, 1e-12 * total**2))
-    # Where the clusters of an island lie around its mean; moving the mean carries them along.
-    offset = shares @ (centres - means[islands])
-    island_shares = np.bincount(islands, shares)
-
-    stray, sizes = np.zeros(n), np.bincount(home)
-    prior = 0.1
+    n, sizes, floor = len(rows), np.bincount(labels), 1e-12 * total**2
+    shares = _midpoint_shares(
+        centres, islands, np.maximum(total**2 - sizes @ centres**2 / n, floor)
+    )
+    stray, n_stray = np.zeros(n), 0.1 * n
     for _ in range(_EM_STEPS):
-        midpoint = island_shares @ means + offset
-        held = np.bincount(home, 1 - stray)
+        midpoint, held = shares @ centres, np.bincount(labels, 1 - stray)
         # The rows sum to zero, so the strays sum to minus the rest.
-        variance = (
-            total**2
-            - (held @ means**2 - 2 * midpoint * (held @ means) - stray.sum() * midpoint**2) / n
-        )
-        precision = np.divide(
-            1, np.maximum(variance, 1e-12 * total**2), out=np.zeros_like(total), where=total > 0
-        )
-        slopes = (means - midpoint) * precision
-        odds = (rows @ slopes.T)[np.arange(n), home]
-        odds += (np.log(held / (prior * n)) - ((means + midpoint) * slopes).sum(axis=1) / 2)[home]
+        explained = held @ centres**2 - 2 * midpoint * (held @ centres) - stray.sum() * midpoint**2
+        variance = np.maximum(total**2 - explained / n, floor)
+        slopes = (centres - midpoint) * _inverse(variance)
+        intercepts = np.log(held / n_stray) - ((centres + midpoint) * slopes).sum(axis=1) / 2
+        odds = (rows @ slopes.T)[np.arange(n), labels] + intercepts[labels]
         before, stray = stray, np.minimum(expit(-odds), 1 - 1e-9)
-        prior = max(stray.mean(), 1e-9)
-        means = group_means(rows, home, 1 - stray)
-        if (np.bincount(home, np.abs(stray - before)) < 0.002 * sizes).all():
+        n_stray = max(stray.sum(), 1e-9)
+        centres = group_means(rows, labels, 1 - stray)
+        if (np.bincount(labels, np.abs(stray - before)) < 0.004 * sizes).all():
             break
-    midpoint = island_shares @ means + offset
-    return midpoint, np.vstack([means, midpoint])[np.where(rng.random(n) < stray, -1, home)]
+    midpoint, held = shares @ centres, np.bincount(labels, 1 - stray)
+    means = group_means(centres, islands, held.astype(np.float64))
+    parts = np.where(rng.random(n) < stray, -1, islands[labels])
+    return midpoint, np.vstack([means, midpoint])[parts]
 
 
 def _midpoint_shares(centres: Floats, islands: Ints, variance: Floats) -> Floats:

@@ -2,51 +2,92 @@
 
 import numpy as np
 
-from ..._engine.types import Codes, Floats, Ints
+from ..._engine.types import Floats, Ints
+from ..kmeans import cluster_means
 from .average import group_means
-from .plan import Frame
+from .study import Outcome, Study
 
 _CENTRED = 0.01
 _CLOSE_FIT = 0.9
+# Coefficients of variation of the columns' spreads.
+_EQUAL_SPREADS, _UNEQUAL_SPREADS = 0.15, 0.2
+_LEAST_ROWS = 20
+_SPREAD_ROWS = 500
+_MAX_CELLS = 2**18
 
 
-def flat_is_moot(values: Floats, sample: Ints, flat_statistic: Floats, frame: Frame) -> bool:
-    """Whether flat rows cannot be meant, or there is none.
+def standing_outcomes(study: Study) -> dict[str, Outcome]:
+    """The outcomes against each baseline that could describe the non-members of these data."""
+    average = study.against_average()
+    samples = [estimate.sample for estimate in study.averages]
+    if _is_centred(study):
+        return {"average": average}
+    limit = max(1000, _MAX_CELLS // study.values.shape[1])
+    strata = [_Profiles(study, rows[:: -(-len(rows) // limit)]) for rows in samples]
+    if all(stratum.rule_out_flat_rows() for stratum in strata) or _all_fit_closely(study):
+        return {"average": average}
+    if all(stratum.show_flat_rows(average.pvalue) for stratum in strata):
+        return {"flat": study.against_flat()}
+    return {"flat": study.against_flat(), "average": average}
 
-    In centred columns, such as principal components, zero has no meaning of its own. And where
-    every row follows its centre closely, the flat baseline would only cost power: in few columns,
-    resampling a row often gives its shape back.
-    """
-    if flat_statistic.min() > frame.degrees_of_freedom * _CLOSE_FIT / (1 - _CLOSE_FIT):
-        return True
-    return bool((np.abs(values.mean(axis=0)) <= _CENTRED * values[sample].std(axis=0)).all())
+
+def _is_centred(study: Study) -> bool:
+    """In centred columns, such as principal components, zero has no meaning of its own."""
+    everyone = np.zeros(len(study.labels), dtype=np.int64)
+    means = cluster_means(study.values, everyone, 1, study.run.workers)[0]
+    spreads = study.values[:: -(-len(everyone) // _SPREAD_ROWS)].std(axis=0)
+    return bool((np.abs(means) <= _CENTRED * spreads).all())
 
 
-def non_members_are_flat(rows: Floats, codes: Codes, average_pvalue: Floats, frame: Frame) -> bool:
-    """Whether the data show flat rows where the average baseline expects rows at the midpoint.
+def _all_fit_closely(study: Study) -> bool:
+    """Then no row is flat, and that baseline would only cost power: in few columns, resampling a
+    row often gives its shape back."""
+    freedom = study.flat_frames[0].degrees_of_freedom
+    statistic = study.flat_statistic[study.sizes[study.labels] > 1]
+    return bool((statistic > freedom * _CLOSE_FIT / (1 - _CLOSE_FIT)).all())
 
-    All of this must hold: the columns have one spread, rows differ in how much of the shared
-    profile they have, and a cluster (or the rows that favour none) has next to none of it.
-    """
-    n, profiles = len(rows), frame.residuals(rows)
-    labels = np.unique(codes, return_inverse=True)[1]
-    centres = group_means(profiles, labels)
-    shared, sizes = centres.mean(axis=0), np.bincount(labels)
-    variances = ((profiles - centres[labels]) ** 2).mean(axis=0)
-    noise = variances.sum() / (frame.degrees_of_freedom + 1)
-    # Without a shared profile the two baselines are in one place, and there is nothing to gain.
-    overall = profiles.mean(axis=0)
-    if noise == 0 or not shared.any() or overall @ overall < 0.3 * noise + 2 * variances.sum() / n:
-        return False
-    if variances.var() / variances.mean() ** 2 > 0.15**2 + 2 * 2 / n:
-        return False
-    amounts = profiles @ shared / np.linalg.norm(shared)
-    if amounts.var() / noise < 1.15 + 4 * np.sqrt(2 / n):
-        return False
-    unattached = average_pvalue > 0.5
-    if unattached.any():
-        centres = np.vstack([centres, profiles[unattached].mean(axis=0)])
-        sizes = np.append(sizes, unattached.sum())
-    # A mean of few rows has some length by chance alone.
-    lengths = (centres**2).sum(axis=1) - variances.sum() / sizes
-    return bool(((sizes >= 20) & (lengths < 0.3 * shared @ shared)).any())
+
+class _Profiles:
+    """Some rows of one stratum, each less its own level and its covariates' effects."""
+
+    def __init__(self, study: Study, sample: Ints) -> None:
+        frame = study.flat_frames[0]
+        self.sample, self.freedom = sample, frame.degrees_of_freedom + 1
+        self.rows = frame.residuals(study.values[sample])
+        labels = np.unique(study.labels[sample], return_inverse=True)[1]
+        self.sizes, self.centres = np.bincount(labels), group_means(self.rows, labels)
+        noise = self.rows - self.centres[labels]
+        self.noise = float(np.einsum("ij,ij->", noise, noise)) / len(noise)
+        # Mean absolute deviations, which heavy tails disturb less than variances. Among m rows,
+        # chance alone gives them a squared coefficient of variation of about 1 / m.
+        spreads = group_means(np.abs(noise, out=noise), labels)
+        level = np.maximum(spreads.mean(axis=1), 1e-150)
+        self.inequality: Floats = spreads.var(axis=1) / level**2 - 2 / self.sizes
+
+    def rule_out_flat_rows(self) -> bool:
+        """Flat rows have one spread in all columns, and no cluster of these rows has."""
+        judged = self.inequality[self.sizes >= _LEAST_ROWS]
+        return bool(judged.size and judged.min() > _UNEQUAL_SPREADS**2)
+
+    def show_flat_rows(self, average_pvalue: Floats) -> bool:
+        """Whether the non-members are seen to be flat, and so not at the midpoint.
+
+        All of this must hold: the columns have one spread, the rows share a profile but differ in
+        how much of it they have, and a cluster (or the rows that favour none) has next to none.
+        """
+        n, variance = len(self.rows), self.noise / self.freedom
+        shared, overall = self.centres.mean(axis=0), self.sizes @ self.centres / n
+        if (
+            self.sizes @ self.inequality / n > _EQUAL_SPREADS**2
+            or overall @ overall <= 0.3 * variance + 2 * self.noise / n
+            or (self.rows @ shared).var()
+            <= (1.15 + 4 * np.sqrt(2 / n)) * variance * (shared @ shared)
+        ):
+            return False
+        means, sizes = self.centres, self.sizes
+        if (unattached := average_pvalue[self.sample] > 0.5).any():
+            means = np.vstack([means, self.rows[unattached].mean(axis=0)])
+            sizes = np.append(sizes, unattached.sum())
+        # A mean of few rows has some length by chance alone.
+        lengths = (means**2).sum(axis=1) - self.noise / sizes
+        return bool(((sizes >= _LEAST_ROWS) & (lengths < 0.3 * shared @ shared)).any())

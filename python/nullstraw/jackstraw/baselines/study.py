@@ -15,8 +15,6 @@ from ..resampling import UNMATCHED, ForeignRefit, NullValues, null_values
 from .average import Average, estimate_average
 from .plan import Donors, Frame, Plan
 
-LEVEL = 0.05
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -27,9 +25,6 @@ class Outcome:
     pvalue: Floats
     #: For each cluster: the fewest null values that any of its rows was compared with.
     resolution: Ints
-    #: The null value that a row must exceed for p < LEVEL, for each cluster.
-    critical: Floats
-    frames: list[Frame]
 
 
 @dataclass(frozen=True)
@@ -77,6 +72,12 @@ class Study:
             for i, members in enumerate(members_of(self.strata))
         ]
 
+    @cached_property
+    def slices(self) -> Ints:
+        """For each cluster, the number of clusters on its island."""
+        slices: Ints = np.max([average.slices for average in self.averages], axis=0)
+        return slices
+
     def against_flat(self) -> Outcome:
         return self._test("flat", self.flat_frames, None, self.flat_statistic)
 
@@ -87,7 +88,7 @@ class Study:
         donors = Donors(np.ascontiguousarray(np.hstack(pools)), bounds, self.strata)
         # Where one cloud was cut into slices, real rows helped to choose the cut. A refit that
         # starts from that cut gives synthetic rows no such say, so real rows give theirs up.
-        slices = np.max([average.slices for average in self.averages], axis=0)
+        slices = self.slices
         say = np.where(slices > 1, (1 + np.log2(slices)) / 2, 0)
         observed = self._observed(frames, np.minimum(say / self.sizes, 0.5))
         # A slice also grew around the row that seeded it, which therefore fits far too well.
@@ -132,19 +133,19 @@ class Study:
         null = null_values(plan, self.refit, self.n_resamples, not self.pool, self.run, label)
         if not self.signed:
             observed = np.abs(observed)
+        # Synthetic rows at the midpoint drag one centre towards themselves, and then half of them
+        # face away from it. Real non-members are fewer and do not, so those signs do not count.
+        if not self.signed or donors is not None:
             np.abs(null.statistics, out=null.statistics)
         k = len(self.centres)
-        pvalue, critical = np.ones(len(observed)), np.zeros(k)
+        pvalue = np.ones(len(observed))
         resolution = np.full(k, len(null.statistics))
         for rows, ascending in self._pools(null):
             pvalue[rows] = pooled_pvalues(observed[rows], ascending)
             counts = np.bincount(self.labels[rows], minlength=k)
             resolution[counts > 0] = np.minimum(resolution[counts > 0], len(ascending))
-            allowed = int(LEVEL * (len(ascending) + 1))
-            edge = ascending[-allowed] if allowed else np.finfo(np.float32).max
-            critical += float(edge) * counts / self.sizes
         pvalue[observed == 0] = 1
-        return Outcome(observed, null.statistics, pvalue, resolution, critical, frames)
+        return Outcome(observed, null.statistics, pvalue, resolution)
 
     def _pools(self, null: NullValues) -> list[tuple[Ints | slice, Floats]]:
         """The rows that share null values, each set with those values in ascending order."""
