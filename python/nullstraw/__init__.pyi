@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import fdr as fdr
+from . import statistics as statistics
 from .jackstraw.clusterers.leiden import Leiden as Leiden
 from .jackstraw.membership import membership_test as membership_test
 from .jackstraw.membership_result import MembershipResult as MembershipResult
@@ -15,6 +16,8 @@ from .nulls.permutation import Permutation as Permutation
 from .nulls.within_clusters import WithinClusters as WithinClusters
 from .patterns.correlation import CorrelationResult as CorrelationResult
 from .patterns.correlation import correlation_test as correlation_test
+from .patterns.diagnose import diagnose as diagnose
+from .patterns.diagnosis import Diagnosis as Diagnosis
 from .patterns.randomization import RandomizationResult as RandomizationResult
 from .patterns.randomization import randomization_test as randomization_test
 from .reports import write_report as write_report

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from .._engine.run import Run, Workers
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
 
+if TYPE_CHECKING:
+    from .chain import ChainSampler
+
 # Small samples are batched up to this many cells, to spread the cost of starting a batch.
 _BATCH_CELLS = 2**16
 
@@ -23,6 +27,11 @@ class Sampler(ABC):
 
     #: How many samples are cheapest to make together.
     batch_size: int = 1
+
+    @property
+    def chain(self) -> "ChainSampler | None":
+        """The Markov chain behind the samples, if there is one."""
+        return None
 
     @abstractmethod
     def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:

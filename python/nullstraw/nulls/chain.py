@@ -18,7 +18,6 @@ from .base import NullModel, Sampler
 
 Levels: TypeAlias = NDArray[np.uint16]
 
-DEFAULT_SWEEPS = 300
 MAX_SWEEPS = 10**12
 # The data is read to a 32nd of a bin. Rounding noise, as from a change of units, then seldom
 # changes where the chain starts; one changed level would change the whole walk.
@@ -90,13 +89,12 @@ class Decoder(Protocol):
 class ChainNull(NullModel):
     """A null model that runs the Margins chain on some encoding of the data."""
 
-    sweeps: int | None = None
+    sweeps: int
     weight: float = 0.7
     bins: int = 20
 
     def __post_init__(self) -> None:
-        if self.sweeps is not None:
-            check_count("sweeps", self.sweeps, high=MAX_SWEEPS)
+        check_count("sweeps", self.sweeps, high=MAX_SWEEPS)
         check_number("weight", self.weight, low=0)
         check_count("bins", self.bins, low=2, high=_core.MAX_BINS)
 
@@ -111,8 +109,9 @@ class ChainNull(NullModel):
         unit, decoder = self.encode(values if columns is None else values[:, columns])
         bins = int(self.bins)
         data = to_levels(unit, bins)
-        sweeps = DEFAULT_SWEEPS if self.sweeps is None else int(self.sweeps)
-        leg = Leg(bins, float(self.weight), sweeps, run.kernel_seed(0), run.kernel_seed(1))
+        leg = Leg(
+            bins, float(self.weight), int(self.sweeps), run.kernel_seed(0), run.kernel_seed(1)
+        )
         backward = replace(leg, seed=run.kernel_seed(2), backward=True)
         hub = walk(backward, data, data, range(1), run.workers).ends[0]
         batch_size = _batch_size(values, run.n_jobs)
@@ -143,6 +142,10 @@ class ChainSampler(Sampler):
     data: Levels
     hub: Levels
     batch_size: int = 1
+
+    @property
+    def chain(self) -> "ChainSampler":
+        return self
 
     def walks(self, indices: range, workers: Workers) -> Iterator[Walks]:
         """The chains behind the samples, a batch at a time."""

@@ -20,7 +20,7 @@ class Margins(ChainNull):
     ----------
     sweeps
         Steps for each cell, from the data to a hub and again from the hub to each sample.
-        None takes a number that mixes at the default weight; `ns.diagnose` checks it.
+        `ns.diagnose` tells whether they are enough.
     weight
         How strongly the histograms are held: a state's probability is proportional to
         exp(−weight × histogram error). Larger weights need more sweeps.
@@ -34,6 +34,8 @@ class Margins(ChainNull):
     >>> ns.Margins().sample(X, 3, rng=0).shape
     (3, 100, 8)
     """
+
+    sweeps: int = 800
 
     def encode(self, values: Floats) -> tuple[Floats, Decoder]:
         return to_unit(values, values), _Rescale(self.bins, values.min(), values.max())

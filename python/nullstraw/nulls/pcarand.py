@@ -39,6 +39,7 @@ class PCARand(ChainNull):
     True
     """
 
+    sweeps: int = 400
     exact: bool = True
 
     def __post_init__(self) -> None:

@@ -1,0 +1,176 @@
+"""What `diagnose` finds, and how it reads."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from .._engine.result import Result
+from .._engine.types import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: A chain has mixed if its hub explains no more than this share of the samples' variance.
+MOST_HUB_SHARE = 0.05
+#: It is stuck if a smaller share of cells than this leaves its bin. Hubs then agree for no credit.
+LEAST_MOVED = 0.05
+_KEPT, _ROUGHLY_KEPT = 0.02, 0.1
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """How a Markov chain behaved.
+
+    Attributes
+    ----------
+    acceptance_rate
+        The share of steps that it accepts.
+    moved
+        The share of cells that lie in another bin at the hub than in the data.
+    hub_share, hub_share_error
+        The share of the samples' variance that their hub explains, and its standard error. It is
+        near 0 when runs from separate hubs agree, and near 0.5 for a walk that has barely begun.
+    """
+
+    acceptance_rate: float
+    moved: float
+    hub_share: float
+    hub_share_error: float
+
+    @property
+    def mixed(self) -> bool:
+        agree = self.hub_share - 2 * self.hub_share_error <= MOST_HUB_SHARE
+        return agree and self.moved >= LEAST_MOVED
+
+    def summary(self) -> str:
+        accepts = f"The chain accepts {self.acceptance_rate:.0%} of its steps"
+        if self.moved < LEAST_MOVED:
+            return (
+                f"{accepts}, but has NOT mixed: only {self.moved:.0%} of cells left their bin. "
+                "Lower the weight, or raise sweeps."
+            )
+        share = f"the hub explains {max(self.hub_share, 0):.0%} of the samples' variance"
+        if self.mixed:
+            return f"{accepts}, and has mixed: runs from separate hubs agree ({share})."
+        return (
+            f"{accepts}, but has NOT mixed: {share}, so results depend on the seed. Raise sweeps."
+        )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Diagnosis(Result):
+    """The data beside samples from a null model. Arrays about samples have a line for each.
+
+    Attributes
+    ----------
+    spectrum, null_spectrum
+        Singular values, with the columns centred.
+    k, kmeans_error, null_kmeans_error
+        Numbers of clusters, and the k-means error for each, on the rows of `data`.
+    row_error, column_error
+        Histogram errors: how far a row's or a column's values would have to move to have the
+        data's histogram, on average, as a share of the data's range.
+    distance
+        The distance from the data, over the data's own distance from its column means. A copy is
+        at 0, and unrelated rows with the same spread are at 1.41.
+    mixing
+        How the chain behaved, or None if the null model has none.
+    data, sample, columns
+        Up to 5,000 rows of the data and of the first sample, and the names of their columns.
+    """
+
+    spectrum: Floats
+    null_spectrum: Floats
+    k: Ints
+    kmeans_error: Floats
+    null_kmeans_error: Floats
+    row_error: Floats
+    column_error: Floats
+    distance: Floats
+    mixing: Mixing | None
+    data: Floats
+    sample: Floats
+    columns: "pd.Index[str]"
+
+    @property
+    def mixed(self) -> bool | None:
+        """Whether runs from separate hubs agree. None without a chain."""
+        return None if self.mixing is None else self.mixing.mixed
+
+    @property
+    def acceptance_rate(self) -> float | None:
+        """The share of steps that the chain accepts. None without a chain."""
+        return None if self.mixing is None else self.mixing.acceptance_rate
+
+    def summary(self) -> str:
+        distance = self.distance.mean()
+        moved = "barely move" if distance < 0.3 else "move partly" if distance < 1 else "move far"
+        return "\n".join(
+            [
+                f"{len(self.distance)} samples from {self.settings['null']!r:.120}.",
+                _compare("The spectrum", self.spectrum, self.null_spectrum),
+                _compare("The k-means error", self.kmeans_error, self.null_kmeans_error),
+                f"Histograms are off by {self.row_error.mean():.1%} of the data's range in rows, "
+                f"and by {self.column_error.mean():.1%} in columns.",
+                f"Samples {moved} from the data: their distance is {distance:.3g}, "
+                "where a copy has 0 and unrelated rows have 1.41.",
+                "There is no chain that needs to mix."
+                if self.mixing is None
+                else self.mixing.summary(),
+            ]
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each measure: its value in the data, and its mean and spread in samples."""
+        measures = [
+            *zip(
+                (f"singular value {n + 1}" for n in range(len(self.spectrum))),
+                self.spectrum,
+                self.null_spectrum.T,
+                strict=True,
+            ),
+            *zip(
+                (f"k-means error, K={k}" for k in self.k),
+                self.kmeans_error,
+                self.null_kmeans_error.T,
+                strict=True,
+            ),
+            ("row histogram error", 0.0, self.row_error),
+            ("column histogram error", 0.0, self.column_error),
+            ("distance", 0.0, self.distance),
+        ]
+        rows = {name: (data, null.mean(), _spread(null)) for name, data, null in measures}
+        if self.mixing is not None:
+            rows["acceptance rate"] = (np.nan, self.mixing.acceptance_rate, np.nan)
+            rows["hub's share of variance"] = (np.nan, self.mixing.hub_share, np.nan)
+        frame = pd.DataFrame.from_dict(rows, "index", columns=["data", "null_mean", "null_sd"])
+        return frame.rename_axis("measure")
+
+    def plot(self) -> "Figure":
+        """The spectrum, the k-means error and the data beside a sample. Needs the `plot` extra."""
+        from ..plots.diagnosis import plot_diagnosis
+
+        return plot_diagnosis(self)
+
+    def plot_sample(self) -> "Figure":
+        """The data beside a sample, as points and as matrices. Needs the `plot` extra."""
+        from ..plots.diagnosis import plot_sample
+
+        return plot_sample(self)
+
+
+def _spread(values: Floats) -> float:
+    """The standard deviation of values whose squares may overflow."""
+    scale = np.abs(values).max() or 1.0
+    return float(scale * (values / scale).std(ddof=1))
+
+
+def _compare(subject: str, data: Floats, null: Floats) -> str:
+    if not data.any():
+        return f"{subject} of the data is zero."
+    change = np.abs(null.mean(axis=0) - data).sum() / data.sum()
+    verdict = "kept" if change < _KEPT else "roughly kept" if change < _ROUGHLY_KEPT else "not kept"
+    size = f"{change:.1%}" if change < 10 else f"{change:.3g} times its size"
+    return f"{subject} is {verdict}: it changes by {size}."
