@@ -63,7 +63,7 @@ def test_swaps_are_close_and_unbiased_with_the_rest_in_bulk(shape, rank, spread,
     # An F near 0 has no relative precision, and needs none.
     errors = np.subtract(*np.log1p(swapped_f(X, 5, n_swaps=40)))
     assert np.median(np.abs(errors)) < error
-    assert abs(errors.mean()) < error / 2
+    assert abs(errors.mean()) < 3 * errors.std() / np.sqrt(errors.size)
 
 
 @pytest.mark.parametrize("shape", [(260, 200), (200, 260)])
