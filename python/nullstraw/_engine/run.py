@@ -193,6 +193,10 @@ def _call_remote(parcel: _Parcel[T], batch: range) -> T:
 def _map_remote(
     task: Task[T], batches: list[range], n_jobs: int, advance: Callable[[int], None]
 ) -> Iterator[T]:
+    if not isinstance(joblib.parallel.get_active_backend()[0], joblib.parallel.LokyBackend):
+        # Dask would hand arrays over as views of its network buffer, at any alignment, and Rust
+        # cannot borrow those. Inside one pickle they arrive aligned. Loky's memory maps already do.
+        task = joblib.wrap_non_picklable_objects(task)
     parcel = _Parcel(task)
     parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
     results: Iterable[T] = parallel(joblib.delayed(_call_remote)(parcel, b) for b in batches)
