@@ -1,8 +1,13 @@
 //! Lloyd's algorithm (IEEE Trans. Inf. Theory 1982), skipping rows by a one-number form of
-//! Hamerly's bounds (SDM 2010). It takes exactly the steps of the plain algorithm.
+//! Hamerly's bounds (SDM 2010).
+//!
+//! In many columns those bounds are far too wide, since a centre seldom moves straight at a row. So
+//! most steps look only at the rows that are likely to move. The last step looks at all that the
+//! bounds leave in doubt, which makes the end a fixed point of the plain algorithm.
 
 use std::convert::identity;
 
+use fearless_simd::{dispatch, prelude::*};
 use rayon::prelude::*;
 
 use super::screen::{Points, Screen, Space};
@@ -24,6 +29,14 @@ struct Members {
     labels: Vec<u32>,
     /// The row must be looked at again once its cluster's travel reaches this.
     expiry: Vec<f32>,
+    /// The travel at which the row is likely to have moved.
+    likely_expiry: Vec<f32>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Review {
+    Likely,
+    Certain,
 }
 
 #[derive(Clone, Default)]
@@ -53,8 +66,8 @@ impl Clusters {
         context: &Context,
     ) -> Result<(), Cancelled> {
         let n = points.exact.count();
-        members.labels.clear();
         members.labels.resize(n, 0);
+        members.likely_expiry.resize(n, 0.0);
         members.expiry.clear();
         members.expiry.resize(n, 0.0);
         let screen = Screen::new(
@@ -62,7 +75,7 @@ impl Clusters {
             space,
             context.level,
         );
-        members.review(points, &screen, &self.travel, context)?;
+        members.review(Review::Certain, points, &screen, &self.travel, context)?;
         let item = |index| (members.labels[index], points.exact.row(index));
         self.totals.count_all(n, 1, context.level, item);
         Ok(())
@@ -94,13 +107,14 @@ impl Clusters {
         space: &Space,
         context: &Context,
     ) -> Result<(), Cancelled> {
+        let mut review = Review::Likely;
         for _ in 0..MAX_STEPS {
             self.move_centres(space);
             let centres = Rows::new(&self.centres, space.origin.len());
             let screen = Screen::new(centres, space, context.level);
             let mut settled = true;
             for (points, members) in groups.iter_mut() {
-                let left = members.review(*points, &screen, &self.travel, context)?;
+                let left = members.review(review, *points, &screen, &self.travel, context)?;
                 settled &= left.is_empty();
                 let row = |item: usize| points.exact.row(left[item].0);
                 let (n, level) = (left.len(), context.level);
@@ -108,9 +122,11 @@ impl Clusters {
                 self.totals
                     .count_all(n, 1, level, |i| (members.labels[left[i].0], row(i)));
             }
-            if settled {
-                break;
-            }
+            review = match (settled, review) {
+                (true, Review::Certain) => break,
+                (true, Review::Likely) => Review::Certain,
+                (false, _) => Review::Likely,
+            };
         }
         Ok(())
     }
@@ -120,29 +136,36 @@ impl Members {
     /// Looks again at the rows whose bound has run out. Lists (row, old cluster) of those that move.
     fn review(
         &mut self,
+        review: Review,
         points: Points,
         screen: &Screen,
         travel: &[f32],
         context: &Context,
     ) -> Result<Vec<(usize, u32)>, Cancelled> {
         let piece = piece_rows(points.exact.width).max(1024);
-        let pieces = self
-            .labels
-            .par_chunks_mut(piece)
-            .zip(self.expiry.par_chunks_mut(piece));
+        // A move in a random direction changes a distance by about 1 / √width of its length.
+        let stretch = ((points.exact.width as f32).sqrt() / 1.5).max(1.0);
+        let pieces = (
+            self.labels.par_chunks_mut(piece),
+            self.expiry.par_chunks_mut(piece),
+            self.likely_expiry.par_chunks_mut(piece),
+        )
+            .into_par_iter();
         let moved: Vec<Vec<_>> = (pieces.enumerate())
-            .map(|(number, (labels, expiry))| {
+            .map(|(number, (labels, expiry, likely_expiry))| {
                 context.check()?;
                 let start = number * piece;
-                let mut due = vec![0; labels.len()];
-                let mut n_due = 0;
-                for (offset, (&label, &expiry)) in labels.iter().zip(&*expiry).enumerate() {
-                    due[n_due] = (start + offset) as u32;
-                    n_due += usize::from(expiry <= travel[label as usize]);
-                }
+                let watched = if review == Review::Certain {
+                    &*expiry
+                } else {
+                    &*likely_expiry
+                };
+                let due =
+                    dispatch!(screen.level, simd => due(simd, labels, watched, travel, start));
                 let mut moved = Vec::new();
-                screen.search(points, &due[..n_due], |index, label, slack| {
+                screen.search(points, &due, |index, label, slack| {
                     expiry[index - start] = travel[label as usize] + slack;
+                    likely_expiry[index - start] = travel[label as usize] + slack * stretch;
                     let old = std::mem::replace(&mut labels[index - start], label);
                     if old != label {
                         moved.push((index, old));
@@ -153,6 +176,33 @@ impl Members {
             .collect::<Result<_, _>>()?;
         Ok(moved.concat())
     }
+}
+
+/// The rows, numbered from `start`, whose cluster has travelled as far as their expiry.
+#[inline(always)]
+fn due<S: Simd>(simd: S, labels: &[u32], expiry: &[f32], travel: &[f32], start: usize) -> Vec<u32> {
+    let farthest = travel.iter().fold(0f32, |a, &b| a.max(b));
+    let mut due = Vec::with_capacity(labels.len());
+    for (number, block) in expiry.chunks(64).enumerate() {
+        // A vector test against the farthest travel leaves few rows to look up.
+        let mut candidates = u64::MAX >> (64 - block.len());
+        if block.len() == 64 {
+            candidates = 0;
+            for (part, values) in block.chunks_exact(S::f32s::LEN).enumerate() {
+                let reached = S::f32s::from_slice(simd, values).simd_le(farthest);
+                candidates |= reached.to_bitmask() << (part * S::f32s::LEN);
+            }
+        }
+        let (mut found, mut count) = ([0; 64], 0);
+        while candidates != 0 {
+            let row = number * 64 + candidates.trailing_zeros() as usize;
+            found[count % 64] = (start + row) as u32;
+            count += usize::from(expiry[row] <= travel[labels[row] as usize]);
+            candidates &= candidates - 1;
+        }
+        due.extend_from_slice(&found[..count]);
+    }
+    due
 }
 
 /// Data made ready for any number of runs of Lloyd's algorithm.
@@ -286,12 +336,15 @@ impl Refit for WarmLloyd<'_> {
         let mut clusters = self.clusters.clone();
         real.labels.clone_from(&self.members.labels);
         real.expiry.clone_from(&self.members.expiry);
+        real.likely_expiry.clone_from(&self.members.likely_expiry);
         let item = |i: usize| (real.labels[picked[i]], self.data.rows.row(picked[i]));
         clusters
             .totals
             .count_all(picked.len(), -1, context.level, item);
         // NaN is never due, so the rows that were replaced stay out.
-        picked.iter().for_each(|&row| real.expiry[row] = f32::NAN);
+        for &row in picked {
+            (real.expiry[row], real.likely_expiry[row]) = (f32::NAN, f32::NAN);
+        }
 
         space.convert(hybrid.synthetic, context.level, coarse);
         let points = Points {

@@ -76,7 +76,7 @@ pub struct Points<'a> {
 
 /// Centres laid out for screening: a centre a lane.
 pub struct Screen<'a> {
-    level: Level,
+    pub level: Level,
     centres: Rows<'a>,
     /// For each block of centres: −2 × each coordinate in turn, then the squared lengths.
     blocks: Vec<f32>,
@@ -86,6 +86,39 @@ pub struct Screen<'a> {
 #[inline(always)]
 fn lanes<S: Simd>(_: S) -> usize {
     S::f32s::LEN
+}
+
+/// |centre|² − 2 row · centre, for a block of centres and a tile of rows. Each lane sums in column
+/// order without fused products, so the bits are the same on every CPU.
+#[inline(always)]
+fn scores<S: Simd>(simd: S, block: &[f32], rows: &[&[f32]; TILE]) -> [S::f32s; TILE] {
+    const UNROLL: usize = 4;
+    let (width, lanes) = (rows[0].len(), S::f32s::LEN);
+    let (weights, lengths) = block.split_at(width * lanes);
+    let mut scores = [S::f32s::from_slice(simd, lengths); TILE];
+    // Checked here, so that the loops below are not.
+    for row in rows {
+        assert!(row.len() == width);
+    }
+    let mut column = 0;
+    let mut groups = weights.chunks_exact(UNROLL * lanes);
+    for (group, start) in (&mut groups).zip(0..width / UNROLL) {
+        for slot in 0..TILE {
+            let values = &rows[slot].as_chunks::<UNROLL>().0[start];
+            for step in 0..UNROLL {
+                let weights = S::f32s::from_slice(simd, &group[step * lanes..][..lanes]);
+                scores[slot] += weights * values[step];
+            }
+        }
+        column += UNROLL;
+    }
+    for (weights, column) in groups.remainder().chunks_exact(lanes).zip(column..width) {
+        let weights = S::f32s::from_slice(simd, weights);
+        for slot in 0..TILE {
+            scores[slot] += weights * rows[slot][column];
+        }
+    }
+    scores
 }
 
 impl<'a> Screen<'a> {
@@ -145,18 +178,11 @@ impl<'a> Screen<'a> {
             let row = &points.coarse[index as usize * (width + 1)..];
             (rows[slot], lengths[slot]) = (&row[..width], row[width]);
         }
-        let rows = rows.map(|row| &row[..width]);
         let far = S::f32s::splat(simd, f32::INFINITY);
         let (mut best, mut second) = ([far; TILE], [far; TILE]);
         let mut best_block = [S::f32s::splat(simd, 0.0); TILE];
         for (number, block) in self.blocks.chunks_exact((width + 1) * lanes).enumerate() {
-            let mut scores = [S::f32s::from_slice(simd, &block[width * lanes..]); TILE];
-            for (column, weights) in (0..width).zip(block.chunks_exact(lanes)) {
-                let weights = S::f32s::from_slice(simd, weights);
-                for slot in 0..TILE {
-                    scores[slot] = weights.mul_add(rows[slot][column], scores[slot]);
-                }
-            }
+            let scores = scores(simd, block, &rows);
             let number = S::f32s::splat(simd, number as f32);
             for slot in 0..TILE {
                 let better = scores[slot].simd_lt(best[slot]);
