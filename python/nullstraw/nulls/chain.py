@@ -94,9 +94,14 @@ class ChainNull(NullModel):
     bins: int = 20
 
     def __post_init__(self) -> None:
-        check_count("sweeps", self.sweeps, high=MAX_SWEEPS)
-        check_number("weight", self.weight, low=0)
-        check_count("bins", self.bins, low=2, high=_core.MAX_BINS)
+        checked = {
+            "sweeps": check_count("sweeps", self.sweeps, high=MAX_SWEEPS),
+            "weight": check_number("weight", self.weight, low=0),
+            "bins": check_count("bins", self.bins, low=2, high=_core.MAX_BINS),
+        }
+        # NumPy's small integers would overflow later on.
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
 
     @abstractmethod
     def encode(self, values: Floats) -> tuple[Floats, Decoder]:
@@ -107,11 +112,8 @@ class ChainNull(NullModel):
         # Encoding takes a few copies of the data, and so does each sample's chain.
         require_memory(5 * _bytes_per_chain(values), type(self).__name__, "pass fewer rows")
         unit, decoder = self.encode(values if columns is None else values[:, columns])
-        bins = int(self.bins)
-        data = to_levels(unit, bins)
-        leg = Leg(
-            bins, float(self.weight), int(self.sweeps), run.kernel_seed(0), run.kernel_seed(1)
-        )
+        data = to_levels(unit, self.bins)
+        leg = Leg(self.bins, self.weight, self.sweeps, run.kernel_seed(0), run.kernel_seed(1))
         backward = replace(leg, seed=run.kernel_seed(2), backward=True)
         hub = walk(backward, data, data, range(1), run.workers).ends[0]
         batch_size = _batch_size(values, run.n_jobs)
