@@ -94,7 +94,7 @@ def test_bad_input_is_refused_before_any_sample_is_asked_for(null, method):
     holed[7, 2] = np.nan
     with pytest.raises(ValueError, match="row 7, column 2"):
         call(holed, 1)
-    with pytest.raises(ValueError, match="n must be at least 1"):
+    with pytest.raises(ValueError, match="n must be from 1"):
         call(X, 0)
     with pytest.raises(ValueError, match="columns has position 3"):
         call(X, 1, columns=[3])

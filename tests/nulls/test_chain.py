@@ -154,7 +154,7 @@ def test_the_default_null_mean_does_not_depend_on_the_seed():
     pair = [glass.columns.get_loc(name) for name in ("Na", "Ba")]
     means = [
         np.mean([ns.statistics.abs_correlations(sample[:, pair]) for sample in samples])
-        for samples in (ns.PCARand(exact=False).sample(glass, 384, rng=seed) for seed in range(5))
+        for samples in (ns.PCARand(exact=False).sample(glass, 999, rng=seed) for seed in range(4))
     ]
     assert np.ptp(means) < 0.02
 

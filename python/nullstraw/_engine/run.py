@@ -101,7 +101,7 @@ class Run:
         n_remote = _remote_jobs()
         lanes = n_remote or (1 if threaded else self.n_jobs)
         size = batch_size or max(1, -(-n // (1 if lanes == 1 else lanes * _BATCHES_PER_JOB)))
-        batches = [range(start, min(start + size, n)) for start in range(0, n, size)]
+        batches = _Batches(range(0, n, size))
         with self._bar(n, label) as advance:
             if n_remote:
                 yield from _map_remote(task, batches, n_remote, advance)
@@ -130,13 +130,27 @@ class Run:
             yield advance
 
 
+@dataclass(frozen=True)
+class _Batches:
+    """Made as they are needed: a list of them would grow with the number of resamples."""
+
+    starts: range
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[range]:
+        size, n = self.starts.step, self.starts.stop
+        return (range(start, min(start + size, n)) for start in self.starts)
+
+
 def _call(task: Task[T], batch: range, workers: Workers) -> T:
     with single_threaded_libraries():
         return task(batch, workers)
 
 
 def _map_threads(
-    task: Task[T], batches: list[range], n_jobs: int, advance: Callable[[int], None]
+    task: Task[T], batches: _Batches, n_jobs: int, advance: Callable[[int], None]
 ) -> Iterator[T]:
     abandoned = threading.Event()
     failures: list[BaseException] = []
@@ -191,7 +205,7 @@ def _call_remote(parcel: _Parcel[T], batch: range) -> T:
 
 
 def _map_remote(
-    task: Task[T], batches: list[range], n_jobs: int, advance: Callable[[int], None]
+    task: Task[T], batches: _Batches, n_jobs: int, advance: Callable[[int], None]
 ) -> Iterator[T]:
     if not isinstance(joblib.parallel.get_active_backend()[0], joblib.parallel.LokyBackend):
         # Dask would hand arrays over as views of its network buffer, at any alignment, and Rust

@@ -45,6 +45,10 @@ def inclusion(
         shares = given or [null_share(pvalue, cautious)]
         return shares, fdr.qvalue(pvalue, pi0=shares[0]), fdr.pip(pvalue, pi0=shares[0])
     shares = given or [null_share(pvalue[rows], cautious) for rows in study.members]
-    overall = min(1.0, float(study.sizes @ given) / len(pvalue)) if given else null_share(pvalue, cautious)
+    overall = (
+        min(1.0, float(study.sizes @ given) / len(pvalue))
+        if given
+        else null_share(pvalue, cautious)
+    )
     pip = fdr.pip(pvalue, groups=study.labels, pi0=dict(enumerate(shares)))
     return shares, fdr.qvalue(pvalue, pi0=overall), pip

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # Small samples are batched up to this many cells, to spread the cost of starting a batch.
 _BATCH_CELLS = 2**16
+_MOST_SAMPLES = 10**15
 
 
 class Sampler(ABC):
@@ -74,7 +75,7 @@ class NullModel:
         progress: bool | None = None,
     ) -> Floats:
         """`n` random data sets, as an array of shape (n, rows, columns)."""
-        table, n = as_table(X), check_count("n", n)
+        table, n = as_table(X), check_count("n", n, high=_MOST_SAMPLES)
         require_memory(8 * n * table.values.size, f"{n:,} samples", "use stream() instead")
         run = Run.start(rng, n_jobs, progress)
         sampler = prepare_sampler(self, table, columns, run)
@@ -97,7 +98,7 @@ class NullModel:
         progress: bool | None = None,
     ) -> Iterator[Floats]:
         """The same samples as `sample`, one by one, in bounded memory."""
-        table, n = as_table(X), check_count("n", n)
+        table, n = as_table(X), check_count("n", n, high=_MOST_SAMPLES)
         run = Run.start(rng, n_jobs, progress)
         sampler = prepare_sampler(self, table, columns, run)
         size = even_batch_size(sampler, table, n, run)
