@@ -104,7 +104,7 @@ def two_cores():
     for name, X, null, n in [
         ("Glass", _glass(), ns.PCARand(), 512),
         ("optdigits, 1,000 rows", data.optdigits()[0][:1000], ns.PCARand(sweeps=100), 128),
-        ("200,000 × 50", data.blobs(200_000, 50, 10, 6)[0], ns.Margins(sweeps=20), 1),
+        ("50,000 × 50", data.blobs(50_000, 50, 10, 6)[0], ns.Margins(sweeps=100), 1),
     ]:
         sample = partial(null.sample, X, n, rng=0, progress=False)
         one, two = median_seconds(partial(sample, n_jobs=1), partial(sample, n_jobs=2))

@@ -195,6 +195,7 @@ impl Tile {
         self.steps[..shape.vectors()].fill(Step::new(rule));
         let mut accepted = 0;
         for sweep in 0..sweeps as usize {
+            let mut first_drawn = shape.vectors();
             for time in 0..shape.times() {
                 let clock = TICK.wrapping_mul((sweep * TILE_ROWS + time) as u32);
                 let first_busy = (shape.columns - 1).saturating_sub(time) * shape.chains;
@@ -202,9 +203,10 @@ impl Tile {
                 let busy = first_busy / LANES..end_busy.div_ceil(LANES);
                 let levels = &mut self.levels[time * shape.vectors()..][..busy.end];
                 let steps = &mut self.steps[..busy.end];
-                for v in busy.clone() {
+                for v in busy.start..first_drawn.min(busy.end) {
                     steps[v].draw(simd, &self.keys[v], clock);
                 }
+                first_drawn = busy.start;
                 for v in busy.clone() {
                     steps[v].propose(simd, rule, &levels[v]);
                 }
@@ -213,6 +215,8 @@ impl Tile {
                     accepted += u64::from(steps[v].decide(simd, drifts, &mut levels[v]));
                 }
                 for v in busy {
+                    // Applying waits on stores and drawing on arithmetic, so the two overlap well.
+                    steps[v].draw(simd, &self.keys[v], clock.wrapping_add(TICK));
                     steps[v].apply(simd, self.planes.at(time * shape.chains, v));
                 }
             }
