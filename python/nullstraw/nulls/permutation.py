@@ -1,12 +1,14 @@
 """The classical null models, which know nothing of clusters."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from .._engine.inputs import Table
 from .._engine.options import check_count
 from .._engine.run import Run
 from .._engine.types import Floats, Ints
 from .base import NullModel, Sampler
+from .on_columns import on_columns
 from .shuffle import ShuffleSampler
 
 
@@ -31,4 +33,4 @@ class Permutation(NullModel):
             check_count("axis (0, 1 or None)", self.axis, low=0, high=1)
 
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
-        return ShuffleSampler(table.values, columns, run, axis=self.axis)
+        return on_columns(table.values, columns, partial(ShuffleSampler, run=run, axis=self.axis))

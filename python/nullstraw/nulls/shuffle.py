@@ -21,7 +21,7 @@ def samples_per_call(n_cells: int) -> int:
 
 @dataclass(frozen=True)
 class Shuffle:
-    """What the Rust kernels take. `columns` has a line for each column that moves.
+    """What the Rust kernels take. `columns` has a line for each column of the data.
 
     Along axis 0, values stay in their group. In each sample, a row's group is `first` plus the
     number of its `thresholds` (one line each) below a uniform 32-bit number.
@@ -40,7 +40,6 @@ class ShuffleSampler(Sampler):
     def __init__(
         self,
         values: Floats,
-        columns: Ints | None,
         run: Run,
         *,
         axis: int | None = 0,
@@ -49,10 +48,9 @@ class ShuffleSampler(Sampler):
     ) -> None:
         n_rows = len(values)
         below = np.empty((0, n_rows)) if chances is None else chances.T.cumsum(axis=0)[:-1]
-        self.values, self.moved = values, columns
         self.batch_size = samples_per_call(values.size)
         self.shuffle = Shuffle(
-            np.ascontiguousarray(values.T if columns is None else values.T[columns]),
+            np.ascontiguousarray(values.T),
             axis,
             np.zeros(n_rows, np.uint32) if groups is None else groups.astype(np.uint32),
             np.minimum(np.rint(below * 2**32), 2**32 - 1).astype(np.uint32, order="C"),
@@ -63,11 +61,9 @@ class ShuffleSampler(Sampler):
         for start in indices[:: self.batch_size]:
             count = min(self.batch_size, indices.stop - start)
             shuffled = np.empty((count, *self.shuffle.columns.shape[::-1]))
-            _core.shuffle_into(self.shuffle, start, shuffled, workers)
-            for sample in shuffled:
-                if self.moved is None:
-                    yield sample
-                else:
-                    whole = self.values.copy()
-                    whole[:, self.moved] = sample
-                    yield whole
+            self.fill(range(start, start + count), shuffled, workers)
+            # A view would keep the whole batch alive.
+            yield from shuffled if count == 1 else map(np.copy, shuffled)
+
+    def fill(self, indices: range, out: Floats, workers: Workers) -> None:
+        _core.shuffle_into(self.shuffle, indices.start, out, workers)

@@ -1,6 +1,7 @@
 """The null model "given the cluster, columns are independent"."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -11,7 +12,9 @@ from .._engine.options import check_count
 from .._engine.run import Run
 from .._engine.types import Floats, Ints
 from .base import NullModel, Sampler
+from .distinct import check_cluster_count
 from .latent_classes import class_chances
+from .on_columns import on_columns
 from .shuffle import ShuffleSampler
 
 
@@ -21,14 +24,15 @@ class WithinClusters(NullModel):
 
     `clusters` is one of:
 
-    - None: the clusters are fitted, and their number (1 to `max_k`) is chosen by BIC.
+    - None: the clusters are fitted, as many (1 to `max_k`) as the data give evidence for.
     - a number: that many are fitted. Too many absorb real correlations, and too few leave
       correlations that clusters explain.
     - a label for each row, for groups known beforehand. Rows labelled −1 or missing stay as
       they are. Never pass labels that were fitted to the same data: they cut overlapping clusters
       into slices, inside which columns are dependent.
 
-    With fitted clusters, each sample draws every row's cluster afresh from its posterior.
+    Fitted clusters come from a mixture that assumes no shape for a column's distribution, and each
+    sample draws every row's cluster afresh from its posterior.
     `strata` (a batch or donor for each row) keeps values inside their stratum as well, and fits
     clusters to each stratum on its own.
 
@@ -41,7 +45,7 @@ class WithinClusters(NullModel):
 
     clusters: Any = None
     strata: Any = None
-    max_k: int = 10
+    max_k: int = 25
 
     def __post_init__(self) -> None:
         check_count("max_k", self.max_k)
@@ -66,23 +70,32 @@ class WithinClusters(NullModel):
         strata = np.zeros(table.shape[0], dtype=np.int64)
         if self.strata is not None:
             strata = as_groups(self.strata, table.shape, name="strata", noise=False).codes
+            if strata.max() == len(strata) - 1:
+                raise ValueError("strata has a value of its own for every row; pass group labels")
         if self._fits:
             chances = self._fit(table.values, strata, run.child(0))
             groups = strata * chances.shape[1]
-            return ShuffleSampler(table.values, columns, run, groups=groups, chances=chances)
-        labels = as_groups(self.clusters, table.shape, name="clusters").codes
+        else:
+            chances, groups = None, self._given_groups(table.shape, strata)
+        shuffle = partial(ShuffleSampler, run=run, groups=groups, chances=chances)
+        return on_columns(table.values, columns, shuffle)
+
+    def _given_groups(self, shape: tuple[int, int], strata: Ints) -> Ints:
+        labels = as_groups(self.clusters, shape, name="clusters").codes
         alone = -1 - np.arange(len(labels))
         keys = np.where(labels < 0, alone, labels * (strata.max() + 1) + strata)
-        groups = np.unique(keys, return_inverse=True)[1]
-        if groups.max() == len(groups) - 1:
+        distinct, groups = np.unique(keys, return_inverse=True)
+        if len(distinct) == len(groups):
             raise ValueError(
                 "clusters puts no two rows in one group, so nothing can be shuffled; "
                 "pass group labels, not row names or measurements"
             )
-        return ShuffleSampler(table.values, columns, run, groups=groups)
+        return groups
 
     def _fit(self, values: Floats, strata: Ints, run: Run) -> Floats:
         """Each row's chance of being in each cluster of its stratum."""
+        if self.clusters is not None:
+            check_cluster_count("clusters", self.clusters, values)
         members = np.split(np.argsort(strata, kind="stable"), np.bincount(strata).cumsum()[:-1])
         fits = [
             class_chances(

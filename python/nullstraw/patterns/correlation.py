@@ -117,7 +117,7 @@ def correlation_test(
         first = check_count("n_resamples", n_resamples, high=10**9)
     fdr = check_number("fdr", fdr, low=0, high=1, closed=False)
     run = Run.start(rng, n_jobs, progress)
-    if not by_rank and getattr(null, "keeps_covariance", False):
+    if not by_rank and isinstance(null, NullModel) and null.keeps_covariance:
         raise ValueError(
             f"{null!r} keeps the covariance exactly, so no Pearson correlation can differ from "
             'it. Use ns.WithinClusters() (recommended), method="spearman", or '

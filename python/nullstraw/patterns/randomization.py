@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import fdr
-from .._engine.inputs import as_table
+from .._engine.inputs import Table, as_table
 from .._engine.memory import require_memory
 from .._engine.options import check_choice, check_count
 from .._engine.pvalues import monte_carlo_pvalue, tie_floor
@@ -103,6 +103,34 @@ def randomization_test(
     n_resamples = check_count("n_resamples", n_resamples)
     check_choice("alternative", alternative, ALTERNATIVES)
     run = Run.start(rng, n_jobs, progress)
+    observed, null_values, p_low, p_high = resample_statistic(
+        table, statistic, null, columns, n_resamples, run
+    )
+    pvalue = {"greater": p_high, "less": p_low, "two-sided": two_sided(p_low, p_high)}[alternative]
+    return RandomizationResult(
+        statistic=_plain(observed),
+        pvalue=_plain(pvalue),
+        qvalue=_plain(fdr.bh(np.ravel(pvalue)).reshape(observed.shape)),
+        null_distribution=null_values,
+        settings={
+            "null": null,
+            "n_resamples": n_resamples,
+            "alternative": alternative,
+            "columns": columns,
+        },
+        seed=run.seed,
+    )
+
+
+def resample_statistic(
+    table: Table[Floats],
+    statistic: Statistic,
+    null: NullModel,
+    columns: object,
+    n_resamples: int,
+    run: Run,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The statistic of the data, its null values, and its lower and upper p-values."""
     with single_threaded_libraries():
         observed = _evaluate(statistic, table.values.copy(), "X")
     require_memory(
@@ -123,21 +151,8 @@ def randomization_test(
         n_high += (batch >= tie_floor(observed)).sum(axis=0)
         n_low += (batch <= -tie_floor(-observed)).sum(axis=0)
 
-    p_high, p_low = monte_carlo_pvalue(np.array([n_high, n_low]), n_resamples)
-    pvalue = {"greater": p_high, "less": p_low, "two-sided": two_sided(p_low, p_high)}[alternative]
-    return RandomizationResult(
-        statistic=_plain(observed),
-        pvalue=_plain(pvalue),
-        qvalue=_plain(fdr.bh(np.ravel(pvalue)).reshape(observed.shape)),
-        null_distribution=null_values,
-        settings={
-            "null": null,
-            "n_resamples": n_resamples,
-            "alternative": alternative,
-            "columns": columns,
-        },
-        seed=run.seed,
-    )
+    p_low, p_high = monte_carlo_pvalue(np.array([n_low, n_high]), n_resamples)
+    return observed, null_values, p_low, p_high
 
 
 def two_sided(p_low: Floats, p_high: Floats) -> Floats:

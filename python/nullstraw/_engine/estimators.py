@@ -1,0 +1,16 @@
+"""Users' scikit-learn estimators."""
+
+from typing import Any
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, in which every `random_state` that was left as None is `seed`."""
+    from sklearn.base import clone
+
+    copy = clone(estimator)
+    unset = [
+        name
+        for name, value in copy.get_params().items()
+        if value is None and name.split("__")[-1] == "random_state"
+    ]
+    return copy.set_params(**dict.fromkeys(unset, seed))

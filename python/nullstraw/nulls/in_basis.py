@@ -1,0 +1,116 @@
+"""Decompose, randomize, reconstruct: section IV-B of Vuokko and Kaski, ICDM 2010."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._engine.inputs import Table, as_positions, as_table
+from .._engine.options import check_choice
+from .._engine.run import Run, Workers
+from .._engine.types import Floats, Ints
+from .base import NullModel, Sampler
+from .bases import Decomposition, SignalBasis, transformer
+from .bases.fourier import Fourier
+from .bases.wavelet import Wavelet
+from .on_columns import on_columns
+
+_NAMED: dict[str, Callable[[], SignalBasis]] = {"fourier": Fourier, "wavelet": Wavelet}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class InBasis(NullModel):
+    """Expresses the rows in a basis, randomizes the coefficients with `null`, and goes back.
+
+    What the basis leaves out is added back, so a null model that changes nothing gives the data.
+
+    Parameters
+    ----------
+    basis
+        A scikit-learn transformer or pipeline with `inverse_transform` (PCA, KernelPCA, FastICA,
+        NMF), `LinearDiscriminantAnalysis()`, `Fourier()` or "fourier", `Wavelet()` or "wavelet".
+        A transformer is fitted to the data, unless it is fitted already. Samples from NMF are
+        clipped at zero.
+    null
+        Any null model. Its data are the coefficients, one column each.
+    components
+        The coefficients to randomize, by position (from 0) or name. None is all of them.
+    labels
+        A class for each row, for a basis that needs them, as linear discriminants do.
+
+    Examples
+    --------
+    >>> import nullstraw as ns
+    >>> from sklearn.decomposition import PCA
+    >>> null = ns.InBasis(PCA(), ns.Permutation(), components=range(3, 9))
+    >>> null.sample(ns.datasets.glass(), 2, rng=0).shape
+    (2, 214, 9)
+    """
+
+    basis: Any
+    null: NullModel
+    components: Any = None
+    _: KW_ONLY
+    labels: Any = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.basis, str):
+            object.__setattr__(self, "basis", _NAMED[check_choice("basis", self.basis, _NAMED)]())
+        if isinstance(self.components, Iterator):
+            object.__setattr__(self, "components", list(self.components))
+        if not isinstance(self.basis, SignalBasis):
+            transformer.check_transformer(self.basis)
+        if not isinstance(self.null, NullModel):
+            raise TypeError(f"null must be a null model, such as ns.Margins(); got {self.null!r}")
+
+    def __repr__(self) -> str:
+        chosen = "" if self.components is None else f", components={self.components!r}"
+        return f"InBasis({self.basis!r}, {self.null!r}{chosen})"
+
+    @property
+    def keeps_covariance(self) -> bool:
+        if self.components is not None or not self.null.keeps_covariance:
+            return False
+        if isinstance(self.basis, SignalBasis):
+            return self.basis.is_linear
+        return transformer.is_complete_and_linear(self.basis)
+
+    def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
+        names = table.columns if columns is None else table.columns[columns]
+        return on_columns(table.values, columns, partial(self._fit, table.rows, names, run))
+
+    def _fit(self, rows: Any, names: Any, run: Run, values: Floats) -> Sampler:
+        if isinstance(self.basis, SignalBasis):
+            parts = self.basis.decompose(values)
+        else:
+            table = Table(values, rows, names)
+            parts = transformer.decompose(self.basis, table, self.labels, run.library_seed(0))
+        coefficients = Table(as_table(parts.coefficients).values, rows, pd.Index(parts.names))
+        chosen = None
+        if self.components is not None:
+            chosen = as_positions(self.components, coefficients.columns, name="components")
+        return _BasisSampler(self.null.prepare(coefficients, chosen, run.child(1)), parts, values)
+
+
+class _BasisSampler(Sampler):
+    def __init__(self, inner: Sampler, parts: Decomposition, values: Floats) -> None:
+        self.inner, self.batch_size, self.values = inner, inner.batch_size, values
+        self.reconstruct, self.nonnegative = parts.reconstruct, parts.nonnegative
+        self.unchanged = self._rebuild(parts.coefficients.copy())
+
+    def _rebuild(self, coefficients: Floats) -> Floats:
+        rebuilt = self.reconstruct(coefficients)
+        if rebuilt.shape != self.values.shape:
+            raise ValueError(f"basis inverts to shape {rebuilt.shape}, not {self.values.shape}")
+        if not np.isfinite(rebuilt).all():
+            raise ValueError("basis inverts some coefficients to NaN or infinity; use another")
+        return rebuilt
+
+    def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:
+        for coefficients in self.inner.samples(indices, workers):
+            sample = np.subtract(self._rebuild(coefficients), self.unchanged, order="C")
+            sample += self.values
+            yield np.maximum(sample, 0, out=sample) if self.nonnegative else sample

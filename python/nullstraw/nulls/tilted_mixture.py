@@ -1,0 +1,159 @@
+"""A mixture in which columns are independent given the cluster, and may have any distribution.
+
+Each column keeps its own distribution, and a cluster tilts it by the exponential of a few smooth
+functions of the value. That is a logistic regression of the cluster on each column, combined as in
+naive Bayes. Unlike a Gaussian mixture, it spends no clusters on skew, heavy tails or counts.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._engine.types import Bools, Floats, Ints
+
+_BINS_BY_RANK = 28
+_BINS_BY_VALUE = 20
+_N_BINS = _BINS_BY_RANK + _BINS_BY_VALUE + 1
+_RIDGE = 1e-2
+_LONGEST_MOVE = 2.0
+
+#: A location and a spread for each cluster and column: enough for Gaussian, Poisson, lognormal.
+PLAIN = 2
+#: Cosines of the rank as well, for shapes such as a shifted exponential.
+FLEXIBLE = 6
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The functions of each column that the regressions use. They are constant within bins."""
+
+    bins: Ints  # columns × rows
+    counts: Floats  # columns × bins
+    by_bin: Floats  # columns × (1 + FLEXIBLE) × bins; the first term is 1
+    by_row: Floats  # columns × terms in use × rows
+
+    @classmethod
+    def of(cls, columns: Floats) -> Self:
+        """For columns that are not constant, one a line."""
+        bins = np.empty(columns.shape, dtype=np.int64)
+        counts = np.zeros((len(columns), _N_BINS))
+        by_bin = np.zeros((len(columns), 1 + FLEXIBLE, _N_BINS))
+        for position, column in enumerate(columns):
+            bins[position], sizes, terms = _bin(column)
+            counts[position, : len(sizes)], by_bin[position, :, : len(sizes)] = sizes, terms
+        used = bins.max() + 1
+        return cls(bins, counts[:, :used], by_bin[:, :, :used], np.empty(0)).using(PLAIN)
+
+    def using(self, n_terms: int) -> Self:
+        by_row = np.empty((len(self.bins), n_terms, self.bins.shape[1]))
+        for terms, bins, out in zip(self.by_bin, self.bins, by_row, strict=True):
+            terms[1 : 1 + n_terms].take(bins, axis=1, out=out, mode="clip")
+        return type(self)(self.bins, self.counts, self.by_bin, by_row)
+
+
+def _bin(column: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each row's bin, and each bin's size and terms."""
+    distinct, inverse, ties = np.unique(column, return_inverse=True, return_counts=True)
+    normal = ndtri((ties.cumsum() - ties / 2) / len(column))
+    plain = (distinct - distinct[0]) / np.ptp(distinct)
+    # Steps in rank resolve the bulk, and steps in value the gaps. The odd offset keeps edges off
+    # evenly spaced values, which rounding would put on either side.
+    steps = np.floor(_BINS_BY_RANK * (normal - normal[0]) / np.ptp(normal) + 0.137)
+    steps += np.floor(_BINS_BY_VALUE * plain + 0.137)
+    bins = np.unique(steps, return_inverse=True)[1][inverse]
+    # Ranks tame the tails, and values keep the gaps between clusters.
+    scale = _standard(_standard(normal[inverse]) + _standard(plain[inverse]).clip(-4, 4))
+    sizes = np.bincount(bins).astype(np.float64)
+    u = np.bincount(bins, scale) / sizes
+    angle = np.pi * (sizes.cumsum() - sizes / 2) / len(column)
+    waves = np.cos(np.arange(1, 1 + FLEXIBLE - PLAIN)[:, None] * angle)
+    return bins, sizes, np.vstack([np.ones_like(u), u, (u**2 - 1) / 2, waves])
+
+
+def _standard(values: Floats) -> Floats:
+    return (values - float(values.mean())) / float(values.std())
+
+
+@dataclass(frozen=True)
+class Fit:
+    chances: Floats  # clusters × rows: the posterior
+    slopes: Floats  # columns × clusters × (1 + terms)
+    barred: Bools  # clusters × rows: where a row may not go
+    #: Pairs of columns that are correlated inside clusters. Allowing for them keeps them from
+    #: bending the clusters, which would hide them and make other pairs look dependent.
+    pairs: tuple[tuple[int, int], ...] = ()
+    gain: float = 0.0  # the log likelihood, less that of independent columns
+
+    @classmethod
+    def single(cls, terms: Terms) -> Self:
+        n_columns, n_terms, n_rows = terms.by_row.shape
+        slopes = np.zeros((n_columns, 1, 1 + n_terms))
+        return cls(np.ones((1, n_rows)), slopes, np.zeros((1, n_rows), dtype=bool))
+
+
+def improve(terms: Terms, fit: Fit, *, n_steps: int, floor: float, share: float = 0) -> Fit:
+    """EM, until a step gains less than `floor`, or than `share` of what all steps have gained."""
+    n_columns, n_terms, n_rows = terms.by_row.shape
+    by_row = terms.by_row.reshape(-1, n_rows)
+    by_bin = np.ascontiguousarray(terms.by_bin[:, : 1 + n_terms])
+    products = np.einsum("csb,ctb->cbst", by_bin, by_bin).reshape(n_columns, by_bin.shape[2], -1)
+    counts = terms.counts[:, None, :]
+    chances, gain, k = fit.chances, -np.inf, len(fit.chances)
+    slopes = np.zeros((n_columns, k, 1 + n_terms))
+    slopes[:, :, : fit.slopes.shape[2]] = fit.slopes
+    given_bin, _ = _softmax(slopes @ by_bin)
+    for step in range(n_steps):
+        sizes = chances.sum(axis=1) + 1e-9
+        gradient = -_RIDGE * slopes - (given_bin * counts) @ by_bin.swapaxes(1, 2)
+        gradient[:, :, 0] += sizes
+        gradient[:, :, 1:] += (by_row @ chances.T).reshape(n_columns, n_terms, k).swapaxes(1, 2)
+        slopes += _newton_move(gradient, (given_bin * (1 - given_bin) * counts) @ products)
+
+        given_bin, log_sums = _softmax(slopes @ by_bin)
+        shares = (given_bin * counts).sum(axis=2) / n_rows
+        offsets = np.log(sizes / n_rows) + (slopes[:, :, 0] - np.log(shares)).sum(axis=0)
+        logits = slopes[:, :, 1:].swapaxes(0, 1).reshape(k, -1) @ by_row
+        logits += offsets[:, None]
+        for pair in fit.pairs:
+            logits += _log_copula(terms.by_row[pair, 0], chances, sizes)
+        logits[fit.barred] = -np.inf
+        chances, log_evidence = _softmax(logits)
+        before, gain = gain, float(log_evidence.sum() - (log_sums * counts).sum())
+        if step >= 3 and abs(gain - before) < max(floor, share * (gain - fit.gain)):
+            break
+    return replace(fit, chances=chances, slopes=slopes, gain=gain)
+
+
+def _newton_move(gradient: Floats, curvature: Floats) -> Floats:
+    """One damped step of every regression, each cluster on its own.
+
+    Twice the diagonal blocks bound the whole Hessian, and for two clusters the step is exact.
+    """
+    width = gradient.shape[2]
+    blocks = 2 * curvature.reshape(*gradient.shape, width) + _RIDGE * np.eye(width)
+    move = np.linalg.solve(blocks, gradient[..., None])[..., 0]
+    damped: Floats = move / np.maximum(1, np.abs(move).max(axis=2, keepdims=True) / _LONGEST_MOVE)
+    return damped
+
+
+def _log_copula(pair: Floats, chances: Floats, sizes: Floats) -> Floats:
+    """A Gaussian copula for two columns, with one correlation for all clusters."""
+    centred = pair[:, None, :] - (pair @ chances.T / sizes)[:, :, None]
+    variances = (centred**2 * chances).sum(axis=2) / sizes + 1e-3
+    a, b = centred / np.sqrt(variances)[:, :, None]
+    r = np.clip((a * b * chances).sum() / sizes.sum(), -0.99, 0.99)
+    density: Floats = (r * a * b - r**2 * (a**2 + b**2) / 2) / (1 - r**2) - np.log1p(-(r**2)) / 2
+    return density
+
+
+def _softmax(logits: Floats) -> tuple[Floats, Floats]:
+    """Chances along the second last axis, in place, and the log of what they were divided by."""
+    top = logits.max(axis=-2, keepdims=True)
+    logits -= top
+    # The floor keeps clear of zeros and of subnormal numbers, which are slow.
+    weights = np.exp(np.maximum(logits, -60, out=logits), out=logits)
+    sums = weights.sum(axis=-2, keepdims=True)
+    weights /= sums
+    return weights, top + np.log(sums)
