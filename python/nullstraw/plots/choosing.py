@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .figure import NULL, OBSERVED, new_figure
+from .figure import ACCENT, NULL, OBSERVED, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from ..jackstraw.choose_components import ComponentsResult
+    from ..jackstraw.choose_k import KResult
 
 
 def plot_components(result: "ComponentsResult") -> "Figure":
@@ -30,6 +31,17 @@ def plot_components(result: "ComponentsResult") -> "Figure":
     axis.set(xlabel="number of the component", ylabel="share of the variance (%)", ylim=(0, None))
     axis.set_title(f"{kept} component{'s' * (kept != 1)} above the noise")
     axis.legend(frameon=False)
+    _whole_ticks(axis)
+    return figure
+
+
+def plot_k(result: "KResult") -> "Figure":
+    """The score of each number of clusters, with the chosen one marked."""
+    figure, axes = new_figure(figsize=(5.5, 3.6))
+    axis, method = axes[0, 0], result.settings["method"]
+    axis.errorbar(result.scores.index, result.scores, result.standard_error, fmt="o-", color=ACCENT)
+    axis.plot(result.k, result.scores[result.k], "o", color=OBSERVED, markersize=11, zorder=3)
+    axis.set(xlabel="number of clusters", ylabel=f"{method} statistic", title=f"k = {result.k}")
     _whole_ticks(axis)
     return figure
 

@@ -1,0 +1,1 @@
+"""Are neighbouring clusters apart, or slices of one cloud?"""
