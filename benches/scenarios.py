@@ -11,6 +11,8 @@ NOISE = {
     "uniform": lambda rng, shape: rng.uniform(-(3**0.5), 3**0.5, size=shape),
     "t3": lambda rng, shape: rng.standard_t(3, size=shape) / 3**0.5,
     "exponential": lambda rng, shape: rng.exponential(size=shape) - 1,
+    "correlated": lambda rng, shape: correlated(rng, *shape)[0],
+    "uneven": lambda rng, shape: uneven_rows(rng, *shape, scale_spread=0.4, level_spread=0.5)[0],
 }
 JURKAT_SPREADS = ns.datasets.jurkat().std().to_numpy()
 

@@ -1,10 +1,13 @@
 """The membership test: the default beside the published method."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial as case
 
 import numpy as np
+from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans, SpectralClustering
+from sklearn.mixture import GaussianMixture
 
 import nullstraw as ns
 from benches import scenarios as sim
@@ -60,6 +63,9 @@ MIXED_CASES = [
     Case("the same, K too large", TABLE, 6),
     Case("the same, heavy tails", case(TABLE, kind="t3"), 3),
     Case("the same, skewed", case(TABLE, kind="exponential"), 3),
+    Case("the same, correlated noise", case(TABLE, kind="correlated"), 3),
+    Case("the same, rows of unequal level and scale", case(TABLE, kind="uneven"), 3),
+    Case("the same, 5 columns", case(TABLE, p=5), 3),
     Case("sizes 80:15:5, 5% junk", case(TABLE, junk=0.05, distance=10, shares=[16, 3, 1]), 3),
     Case("20 clusters, 20,000 × 50, 3% junk", case(TABLE, k=20, junk=0.03, n=20_000, p=50), 20, 4),
     Case("components: 2 clusters on one axis, a fifth junk", ONE_AXIS, 2),
@@ -72,17 +78,44 @@ CORRELATED_CASES = [
 ]
 
 
-def measure(case: Case, clusters=None, repeats=None, **options) -> np.ndarray:
-    """For each data set: false positives at 0.05 and 0.01, false discoveries, and power."""
-    found = []
+# name: K -> the arguments of a test
+ALGORITHMS = {
+    "k-means, labels from scikit-learn": lambda k: {"clusters": KMeans(k)},
+    "k-means, pool=False": lambda k: {"pool": False},
+    "mini-batch": lambda k: {"algorithm": "minibatch"},
+    "PAM": lambda k: {"algorithm": "pam"},
+    "Leiden": lambda k: {"clusters": None, "algorithm": "leiden"},
+    "Ward": lambda k: {"clusters": AgglomerativeClustering(k)},
+    "Gaussian mixture": lambda k: {"clusters": GaussianMixture(k, covariance_type="diag")},
+    "spectral": lambda k: {"clusters": SpectralClustering(k, gamma=0.02)},
+    "HDBSCAN": lambda k: {
+        "clusters": HDBSCAN(min_samples=2, cluster_selection_method="leaf", copy=True)
+    },
+}
+
+
+def results(
+    case: Case, repeats: int | None = None, **options
+) -> Iterable[tuple[ns.MembershipResult, np.ndarray]]:
     for seed in range(repeats or case.repeats):
         X, is_null = case.simulate(np.random.default_rng(seed))
-        result = ns.membership_test(X, clusters(X) if clusters else case.k, rng=seed, **options)
+        try:
+            yield ns.membership_test(X, **{"clusters": case.k, "rng": seed} | options), is_null
+        except ValueError as error:
+            # HDBSCAN may find fewer than two clusters, which leaves nothing to test.
+            if not re.search("only one cluster|no row in a cluster", str(error)):
+                raise
+
+
+def measure(case: Case, repeats: int | None = None, **options) -> np.ndarray:
+    """For each data set: false positives at 0.05 and 0.01, false discoveries, and power."""
+    found = []
+    for result, is_null in results(case, repeats, **options):
         p, tested = result.pvalue, ~np.isnan(result.pvalue)
         null, member = p[is_null & tested], p[~is_null & tested]
         discoveries = false_discovery_share(result.qvalue, is_null)
         found.append([share(null < 0.05), share(null < 0.01), discoveries, share(member < 0.05)])
-    return np.array(found).T
+    return np.array(found).reshape(-1, 4).T
 
 
 def columns(default: np.ndarray, published: np.ndarray) -> Row:
@@ -111,4 +144,52 @@ def correlated() -> Iterable[Row]:
     return _table(CORRELATED_CASES)
 
 
-TABLES = [noise, mixtures, correlated]
+def algorithms() -> Iterable[Row]:
+    """300 rows and 20 columns. Python's refits are slow, so there are 30 resamples."""
+    cases = [Case("noise", case(sim.noise, n=300), 3, 30), Case("table", case(TABLE, n=300), 3, 12)]
+    for name, arguments in ALGORITHMS.items():
+        for each in cases:
+            options = arguments(each.k) | {"n_resamples": 30}
+            published = measure(each, repeats=4, **options, **PUBLISHED)
+            yield {"algorithm": name, "data": each.name} | columns(
+                measure(each, **options), published
+            )
+
+
+def inclusion() -> Iterable[Row]:
+    """The share of members among rows with a PIP near each value."""
+    for each in (MIXED_CASES[i] for i in (0, 2, 5, 6, 8, 15, 16)):
+        found = [(result.pip, ~is_null) for result, is_null in results(each, 30)]
+        pip, member = (np.concatenate(column) for column in zip(*found, strict=True))
+        shares = {f"PIP {at}": share(member[abs(pip - at) < 0.025]) for at in (0.5, 0.7, 0.9)}
+        yield {"data": each.name} | {name: f"{value:.2f}" for name, value in shares.items()}
+
+
+def places() -> Iterable[Row]:
+    """Well-separated clusters on one axis: each one's power, and how often it is untestable."""
+    for positions, shares in (
+        ([-10, 0, 10], [1, 1, 1]),
+        ([-8, 0, 14], [1, 1, 1]),
+        ([-10, 0, 20], [90, 8, 2]),
+        ([-12, -4, 4, 12], [1, 1, 1, 1]),
+        ([0, 8], [99, 1]),
+    ):
+        each = Case(
+            "", case(sim.components, positions=positions, shares=shares, junk=0), len(shares)
+        )
+        found = []
+        for result, _ in results(each, 20):
+            rows = result.to_frame().assign(kept=result.keep(), passed=result.pvalue < 0.05)
+            rows["untestable"] = ~result.testable[result.labels]
+            # Rows come in the order of their true clusters.
+            truth = np.searchsorted(np.cumsum(shares) / sum(shares), (rows.index + 0.5) / len(rows))
+            found.append(rows.groupby(truth)[["passed", "untestable", "kept"]].mean())
+        means = np.mean(found, axis=0).T
+        listed = [", ".join(f"{value:.2f}" for value in column) for column in means]
+        yield {
+            "positions": ", ".join(map(str, positions)),
+            "sizes": ":".join(map(str, shares)),
+        } | dict(zip(("power", "marked untestable", "kept by the filter"), listed, strict=True))
+
+
+TABLES = [noise, mixtures, correlated, algorithms, inclusion, places]

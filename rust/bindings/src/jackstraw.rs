@@ -22,6 +22,7 @@ struct PyFrame<'py> {
     weights: PyReadonlyArray1<'py, f64>,
     nuisance: PyReadonlyArray2<'py, f64>,
     degrees_of_freedom: f64,
+    prior_freedom: f64,
 }
 
 fn to_frames(frames: &[PyFrame]) -> Vec<Frame> {
@@ -30,6 +31,7 @@ fn to_frames(frames: &[PyFrame]) -> Vec<Frame> {
         weights: frame.weights.as_array().to_vec(),
         nuisance: frame.nuisance.as_array().iter().copied().collect(),
         degrees_of_freedom: frame.degrees_of_freedom,
+        prior_freedom: frame.prior_freedom,
     };
     frames.iter().map(convert).collect()
 }
@@ -40,6 +42,7 @@ struct PyDonors<'py> {
     columns: PyReadonlyArray2<'py, f64>,
     bounds: PyReadonlyArray1<'py, u32>,
     pools: PyReadonlyArray1<'py, u32>,
+    whole: Vec<bool>,
 }
 
 /// Python's `Plan`.
@@ -61,6 +64,7 @@ impl PyPlan<'_> {
                 columns: as_rows(&donors.columns)?,
                 bounds: donors.bounds.as_slice()?,
                 pools: donors.pools.as_slice()?,
+                whole: &donors.whole,
             },
         };
         let (n_synthetic, seed) = (self.n_synthetic, self.seed);

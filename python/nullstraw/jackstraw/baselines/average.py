@@ -13,7 +13,9 @@ from .plan import Frame
 _MAX_ROWS = 2**15
 _MAX_CELLS = 2**20
 _MIN_ROWS = 1000
+_MIN_WHOLE_ROWS = 100
 _EM_STEPS = 30
+_MAX_PRIOR_FREEDOM = 10
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,12 @@ class Average:
     frame: Frame
     #: Columns × rows: the midpoint plus each sampled row's noise.
     donors: Floats
+    #: Whether synthetic rows take a donor's values together, instead of column by column.
+    whole_rows: bool
     #: For each cluster, the number of clusters on its island.
     slices: Ints
+    #: The share of rows that seem to lie around the midpoint of several islands.
+    stray_share: float
 
 
 def estimate_average(
@@ -51,27 +57,37 @@ def estimate_average(
     islands = find_islands(rows, labels, centres, rng)
     total = _spread(rows)
 
-    midpoint = np.zeros_like(shift)
-    if islands.max() > 0:
-        midpoint, anchors = _place_midpoint(rows, labels, centres, islands, total, rng)
-        rows -= anchors
-    origin = first + shift + midpoint
-    # A column that differs only between islands gets a large weight, not an infinite one.
-    spread = np.maximum(_spread(rows), 1e-6 * total) if islands.max() > 0 else total
-    weights = _inverse(spread)
+    midpoint, n_islands = np.zeros_like(shift), int(islands.max()) + 1
+    spread, stray_share, whole_rows = total, 0.0, False
+    if n_islands > 1:
+        means, parts = _place_midpoint(rows, labels, centres, islands, total, rng)
+        midpoint, stray_share = means[-1], float(np.mean(parts == n_islands))
+        rows -= means[parts]
+        # A column that differs only between islands gets a large weight, not an infinite one.
+        spread = np.maximum(_spread(rows), 1e-6 * total)
+    origin, weights = first + shift + midpoint, _inverse(spread)
 
-    terms = [covariates]
     level = np.ones_like(origin)
-    if islands.max() == 0 or _rows_vary_along(level, rows, weights):
-        terms.append(level[:, None])
+    own_terms = [level] if n_islands == 1 or _rows_vary_along(level, rows, weights) else []
     spare = np.count_nonzero(weights) - covariates.shape[1] - 3
     if non_negative and spare > 0 and _rows_vary_along(origin, rows, weights):
-        terms.append(origin[:, None])
+        own_terms.append(origin)
+    if n_islands > 1 and len(rows) >= _MIN_WHOLE_ROWS:
+        # Whole rows of noise carry their correlations, level and depth with them. They also carry
+        # the differences within an island, so those must be small beside the ones between islands.
+        within, between = (
+            np.bincount(labels) @ (offsets * weights) ** 2
+            for offsets in (centres - means[islands], means[islands])
+        )
+        whole_rows = bool(between.sum() > 2 * within.sum()) and (
+            bool(own_terms) or _rows_vary_along(means[:-1] - midpoint, rows, weights)
+        )
+    terms = np.column_stack([covariates, *([] if whole_rows else own_terms)])
+    frame = Frame.of(origin, weights, terms, _prior_freedom(rows, weights))
     slices = np.ones(k, dtype=np.int64)
     slices[present] = np.bincount(islands)[islands]
     rows += origin
-    frame = Frame.of(origin, weights, np.hstack(terms))
-    return Average(members, frame, rows.T, slices)
+    return Average(members, frame, rows.T, whole_rows, slices, stray_share)
 
 
 def group_means(rows: Floats, labels: Ints, weights: Floats | None = None) -> Floats:
@@ -91,16 +107,33 @@ def _inverse(values: Floats) -> Floats:
     return inverse
 
 
-def _rows_vary_along(direction: Floats, noise: Floats, weights: Floats) -> bool:
-    """Whether the noise varies more, or less, in this direction than independent columns would.
-
-    Rows then have a level or depth of their own, or were normalized to have none.
+def _rows_vary_along(directions: Floats, noise: Floats, weights: Floats) -> bool:
+    """Whether the noise varies more, or less, in any of these directions than independent columns
+    would. Rows that have a level or depth of their own do, and so do rows normalized to have none.
     """
-    scaled = direction * weights
-    if not scaled.any():
-        return False
-    along = noise @ (scaled * weights / np.linalg.norm(scaled))
-    return bool(abs(np.mean(along**2) - 1) > 3 * np.sqrt(2 / len(noise)))
+    units = np.atleast_2d(directions) * weights
+    units = units[units.any(axis=1)]
+    units /= np.abs(units).max(axis=1, keepdims=True)
+    along = noise @ (units * weights).T
+    ratios = np.mean(along**2, axis=0) / (units**2).sum(axis=1)
+    return bool((np.abs(ratios - 1) > 3 * np.sqrt(2 / len(noise))).any())
+
+
+def _prior_freedom(noise: Floats, weights: Floats) -> float:
+    """How far one noise scale holds for all rows, as in a moderated F (Smyth 2004).
+
+    A few columns say little about a row's own scale, so borrowing the common one adds much power.
+    But if rows differ in scale, the sizes of their values are correlated between columns.
+    """
+    columns = np.flatnonzero(weights)[:50]
+    sizes = np.minimum(np.abs(noise[:4000, columns] * weights[columns]), 3)
+    if len(columns) < 2 or (separate := sizes.var(axis=0).sum()) == 0:
+        return 0
+    correlation = (sizes.sum(axis=1).var() / separate - 1) / (len(columns) - 1)
+    # With d degrees of freedom, the scales' squared coefficient of variation is about 1 / 2d, and
+    # that of a Gaussian's size is π/2 − 1.
+    freedom = (1 / max(correlation, 1e-6) - np.pi / 2) / (np.pi - 2)
+    return float(np.clip(freedom, 0, _MAX_PRIOR_FREEDOM))
 
 
 def _place_midpoint(
@@ -110,8 +143,8 @@ def _place_midpoint(
     islands: Ints,
     total: Floats,
     rng: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    """The midpoint, and for each row the point that its noise is measured from.
+) -> tuple[Floats, Ints]:
+    """The islands' means with the midpoint after them, and the one that each row is noise around.
 
     Non-members sit in the clusters, where they pull the centres inwards and widen the noise. So
     fit a Gaussian mixture of the clusters and the midpoint, and draw each row's part from it.
@@ -136,8 +169,8 @@ def _place_midpoint(
             break
     midpoint, held = shares @ centres, np.bincount(labels, 1 - stray)
     means = group_means(centres, islands, held.astype(np.float64))
-    parts = np.where(rng.random(n) < stray, -1, islands[labels])
-    return midpoint, np.vstack([means, midpoint])[parts]
+    parts = np.where(rng.random(n) < stray, len(means), islands[labels])
+    return np.vstack([means, midpoint]), parts
 
 
 def _midpoint_shares(centres: Floats, islands: Ints, variance: Floats) -> Floats:

@@ -5,12 +5,15 @@ import numpy as np
 from ..._engine.types import Floats, Ints
 from ..kmeans import cluster_means
 from .average import group_means
+from .power import LEVEL
 from .study import Outcome, Study
 
 _CENTRED = 0.01
-_CLOSE_FIT = 0.9
+_UNLIKE_FLAT = 0.3
 # Coefficients of variation of the columns' spreads.
 _EQUAL_SPREADS, _UNEQUAL_SPREADS = 0.15, 0.2
+_LOST = 0.05
+_FEW_STRAYS = 0.05
 _LEAST_ROWS = 20
 _SPREAD_ROWS = 500
 _MAX_CELLS = 2**18
@@ -20,15 +23,25 @@ def standing_outcomes(study: Study) -> dict[str, Outcome]:
     """The outcomes against each baseline that could describe the non-members of these data."""
     average = study.against_average()
     samples = [estimate.sample for estimate in study.averages]
-    if _is_centred(study):
+    if _is_centred(study) or _differ_in_level(study):
         return {"average": average}
     limit = max(1000, _MAX_CELLS // study.values.shape[1])
     strata = [_Profiles(study, rows[:: -(-len(rows) // limit)]) for rows in samples]
-    if all(stratum.rule_out_flat_rows() for stratum in strata) or _all_fit_closely(study):
+    if all(stratum.rule_out_flat_rows() for stratum in strata):
         return {"average": average}
-    if all(stratum.show_flat_rows(average.pvalue) for stratum in strata):
-        return {"flat": study.against_flat()}
-    return {"flat": study.against_flat(), "average": average}
+    flat = study.against_flat()
+    # The average baseline goes only if it costs power, and the non-members are seen elsewhere.
+    found, lost = flat.pvalue < LEVEL, average.pvalue >= LEVEL
+    if np.count_nonzero(found & lost) > _LOST * np.count_nonzero(found) and all(
+        stratum.show_flat_rows(average.pvalue, estimate.stray_share)
+        for stratum, estimate in zip(strata, study.averages, strict=True)
+    ):
+        return {"flat": flat}
+    # Most flat rows would have a larger p-value. With none in sight, that baseline only costs
+    # power: in few columns, resampling a row often gives its shape back.
+    if (flat.pvalue[study.sizes[study.labels] > 1] < _UNLIKE_FLAT).all():
+        return {"average": average}
+    return {"flat": flat, "average": average}
 
 
 def _is_centred(study: Study) -> bool:
@@ -39,12 +52,11 @@ def _is_centred(study: Study) -> bool:
     return bool((np.abs(means) <= _CENTRED * spreads).all())
 
 
-def _all_fit_closely(study: Study) -> bool:
-    """Then no row is flat, and that baseline would only cost power: in few columns, resampling a
-    row often gives its shape back."""
-    freedom = study.flat_frames[0].degrees_of_freedom
-    statistic = study.flat_statistic[study.sizes[study.labels] > 1]
-    return bool((statistic > freedom * _CLOSE_FIT / (1 - _CLOSE_FIT)).all())
+def _differ_in_level(study: Study) -> bool:
+    """Whether valleys divide the clusters mostly by their level, which the flat baseline ignores."""
+    offsets = study.centres - study.centres.mean(axis=0)
+    level = offsets.shape[1] * (offsets.mean(axis=1) ** 2).sum()
+    return bool(study.slices.max() < len(offsets) and level > 0.75 * (offsets**2).sum())
 
 
 class _Profiles:
@@ -54,6 +66,7 @@ class _Profiles:
         frame = study.flat_frames[0]
         self.sample, self.freedom = sample, frame.degrees_of_freedom + 1
         self.rows = frame.residuals(study.values[sample])
+        self.rows /= max(self.rows.max(), 1e-300)  # fourth powers follow
         labels = np.unique(study.labels[sample], return_inverse=True)[1]
         self.sizes, self.centres = np.bincount(labels), group_means(self.rows, labels)
         noise = self.rows - self.centres[labels]
@@ -69,7 +82,7 @@ class _Profiles:
         judged = self.inequality[self.sizes >= _LEAST_ROWS]
         return bool(judged.size and judged.min() > _UNEQUAL_SPREADS**2)
 
-    def show_flat_rows(self, average_pvalue: Floats) -> bool:
+    def show_flat_rows(self, average_pvalue: Floats, stray_share: float) -> bool:
         """Whether the non-members are seen to be flat, and so not at the midpoint.
 
         All of this must hold: the columns have one spread, the rows share a profile but differ in
@@ -84,10 +97,12 @@ class _Profiles:
             <= (1.15 + 4 * np.sqrt(2 / n)) * variance * (shared @ shared)
         ):
             return False
-        means, sizes = self.centres, self.sizes
+        # A flat cluster says nothing where other rows gather at a midpoint well apart from it.
+        gathered = stray_share > _FEW_STRAYS and shared @ shared > 2.5**2 * variance
+        means, sizes = self.centres, self.sizes * (not gathered)
         if (unattached := average_pvalue[self.sample] > 0.5).any():
             means = np.vstack([means, self.rows[unattached].mean(axis=0)])
             sizes = np.append(sizes, unattached.sum())
         # A mean of few rows has some length by chance alone.
-        lengths = (means**2).sum(axis=1) - self.noise / sizes
+        lengths = (means**2).sum(axis=1) - self.noise / np.maximum(sizes, 1)
         return bool(((sizes >= _LEAST_ROWS) & (lengths < 0.3 * shared @ shared)).any())

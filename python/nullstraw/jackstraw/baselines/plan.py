@@ -16,13 +16,17 @@ class Frame:
     #: Orthonormal rows.
     nuisance: Floats
     degrees_of_freedom: float
+    #: The weight, in degrees of freedom, of the knowledge that the residual variance is one.
+    prior_freedom: float
 
     @classmethod
-    def of(cls, origin: Floats, weights: Floats, terms: Floats) -> "Frame":
+    def of(
+        cls, origin: Floats, weights: Floats, terms: Floats, prior_freedom: float = 0
+    ) -> "Frame":
         """`terms` has a column for the intercept and for each covariate, in the data's units."""
         nuisance = orthonormal_rows(terms * weights[:, None])
         freedom = max(1, int(np.count_nonzero(weights)) - len(nuisance) - 1)
-        return cls(origin, weights, nuisance, float(freedom))
+        return cls(origin, weights, nuisance, float(freedom), prior_freedom)
 
     def residuals(self, rows: Floats) -> Floats:
         scaled = (rows - self.origin) * self.weights
@@ -32,7 +36,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Donors:
-    """Rows from which synthetic rows draw their values, each column on its own."""
+    """Rows from which synthetic rows draw their values."""
 
     #: Columns × donors, with the pools side by side.
     columns: Floats
@@ -40,6 +44,8 @@ class Donors:
     bounds: Codes
     #: The pool of each row of the data.
     pools: Codes
+    #: For each pool, whether one donor gives a synthetic row all of its values.
+    whole: list[bool]
 
 
 @dataclass(frozen=True)

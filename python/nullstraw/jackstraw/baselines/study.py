@@ -59,10 +59,6 @@ class Study:
         return [frame] * (int(self.strata.max()) + 1)
 
     @cached_property
-    def flat_statistic(self) -> Floats:
-        return self._observed(self.flat_frames, None)
-
-    @cached_property
     def averages(self) -> list[Average]:
         k, run = len(self.centres), self.run.child(2)
         return [
@@ -79,13 +75,14 @@ class Study:
         return slices
 
     def against_flat(self) -> Outcome:
-        return self._test("flat", self.flat_frames, None, self.flat_statistic)
+        return self._test("flat", self.flat_frames, None, self._observed(self.flat_frames, None))
 
     def against_average(self) -> Outcome:
         frames = [average.frame for average in self.averages]
         pools = [average.donors for average in self.averages]
+        whole = [average.whole_rows for average in self.averages]
         bounds = np.cumsum([0] + [pool.shape[1] for pool in pools]).astype(np.uint32)
-        donors = Donors(np.ascontiguousarray(np.hstack(pools)), bounds, self.strata)
+        donors = Donors(np.ascontiguousarray(np.hstack(pools)), bounds, self.strata, whole)
         # Where one cloud was cut into slices, real rows helped to choose the cut. A refit that
         # starts from that cut gives synthetic rows no such say, so real rows give theirs up.
         slices = self.slices
@@ -97,6 +94,13 @@ class Study:
             ranked = observed[rows] if self.signed else np.abs(observed[rows])
             second, best = rows[np.argpartition(ranked, -2)[-2:]]
             observed[best] = observed[second]
+        # A row of one value, such as an empty cell, has no pattern to follow a centre with.
+        alike = np.flatnonzero(self.values[:, 0] == self.values[:, -1])
+        for column in range(1, self.values.shape[1] - 1):
+            if not alike.size:
+                break
+            alike = alike[self.values[alike, column] == self.values[alike, 0]]
+        observed[alike] = 0
         return self._test("average", frames, donors, observed)
 
     def _observed(self, frames: list[Frame], own_weights: Floats | None) -> Floats:

@@ -18,6 +18,8 @@ pub struct Frame {
     /// Orthonormal rows that span the intercept and the covariates.
     pub nuisance: Vec<f64>,
     pub degrees_of_freedom: f64,
+    /// How many more degrees of freedom say that the residual variance is one.
+    pub prior_freedom: f64,
 }
 
 impl Frame {
@@ -64,7 +66,9 @@ impl Frame {
         }
         let along = dot(buffer, direction);
         let explained = (along * along / total).min(1.0 - PERFECT_FIT);
-        (self.degrees_of_freedom * explained / (1.0 - explained)).copysign(along)
+        let unexplained = 1.0 - explained + self.prior_freedom / total;
+        let freedom = self.degrees_of_freedom + self.prior_freedom;
+        (freedom * explained / unexplained).copysign(along)
     }
 
     pub fn score(&self, row: &[f64], centre: &[f64]) -> f64 {

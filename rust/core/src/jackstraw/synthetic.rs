@@ -20,6 +20,8 @@ pub enum Source<'a> {
         bounds: &'a [u32],
         /// The pool of each row of the data.
         pools: &'a [u32],
+        /// For each pool, whether one donor gives all the values, which keeps their correlations.
+        whole: &'a [bool],
     },
 }
 
@@ -79,15 +81,24 @@ impl Plan<'_> {
                 columns,
                 bounds,
                 pools,
+                whole,
             } => {
                 let pool = pools[row] as usize;
                 let (start, size) = (
                     bounds[pool] as usize,
                     (bounds[pool + 1] - bounds[pool]) as usize,
                 );
-                fill(out, stream, |column, bits| {
+                let value = |column: usize, bits| {
                     columns.values[column * columns.width + start + below(bits, size)]
-                });
+                };
+                if whole[pool] {
+                    let bits = stream.next_u32();
+                    out.iter_mut()
+                        .enumerate()
+                        .for_each(|(column, out)| *out = value(column, bits));
+                } else {
+                    fill(out, stream, value);
+                }
             }
         }
     }
