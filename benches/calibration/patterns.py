@@ -1,14 +1,16 @@
 """Error rates and power of the correlation, randomization and classification tests."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy import stats
+from sklearn.naive_bayes import GaussianNB
 
 import nullstraw as ns
-
-MakeNull = Callable[[np.ndarray], ns.NullModel]
+from benches.harness import Row
+from benches.rates import false_discovery_share, rate
 
 
 @dataclass(frozen=True)
@@ -49,3 +51,155 @@ class Case:
             case "counts":
                 return rng.poisson(np.exp(0.5 + 0.7 * (mean + z))).astype(float), labels
         raise ValueError(self.noise)
+
+
+def _rates(outcomes: list[tuple[np.ndarray, np.ndarray]]) -> Row:
+    """From the p- and q-values of data sets in which every null hypothesis is true."""
+    return {
+        "p ≤ 0.05": rate((p <= 0.05).mean() for p, _ in outcomes),
+        "p ≤ 0.01": rate((p <= 0.01).mean() for p, _ in outcomes),
+    }
+
+
+def _over_data_sets(function: Callable[..., object], n_sets: int, *arguments: object) -> list:
+    return Parallel(-1)(delayed(function)(*arguments, seed) for seed in range(n_sets))
+
+
+def _correlations(case: Case, name: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    X, labels = case.draw(np.random.default_rng(seed))
+    null = {
+        "permutation": ns.Permutation(),
+        "labels": ns.WithinClusters(labels),
+        "k given": ns.WithinClusters(case.k),
+        "k chosen": ns.WithinClusters(),
+        "Mixture": ns.Mixture(max_k=3),
+    }[name]
+    # Enough for a lone finding to reach q < 0.1, unless there are very many pairs.
+    n_resamples = 199 if case.n_columns > 20 or name == "Mixture" else 999
+    result = ns.correlation_test(X, null, n_resamples=n_resamples, rng=seed, n_jobs=1)
+    return result.pvalue, result.qvalue
+
+
+def _within_clusters_row(title: str, case: Case, name: str, planted: float, n_sets: int) -> Row:
+    plain = _over_data_sets(_correlations, n_sets, case, name)
+    row = {"data": title, "null": name, "data sets": str(n_sets), **_rates(plain)}
+    reachable = case.n_columns <= 20 and name != "Mixture"
+    row["FDR"] = rate(float((q < 0.1).any()) if reachable else np.nan for _, q in plain)
+    row["correlation"] = row["power"] = row["FDR with it"] = "–"
+    if planted:
+        found = _over_data_sets(
+            _correlations, n_sets // 2, replace(case, correlation=planted), name
+        )
+        is_null = np.arange(len(found[0][0])) > 0
+        row["correlation"] = f"{planted:g}"
+        row["power"] = rate((float(p[0] <= 0.05) for p, _ in found), error=False)
+        if reachable:
+            row["FDR with it"] = rate(false_discovery_share(q, is_null) for _, q in found)
+    return row
+
+
+def separations() -> Iterator[Row]:
+    """Two Gaussian clusters in 3,000 × 10. FDR is at q < 0.1, first with no true finding."""
+    for distance in (0, 2, 3, 6):
+        for name in ("labels", "k given", "k chosen"):
+            title = f"{distance} SD apart"
+            yield _within_clusters_row(title, Case(distance=distance), name, 0.15, 40)
+    yield _within_clusters_row("3 SD apart", Case(), "permutation", 0, 10)
+    yield _within_clusters_row("3 SD apart", Case(), "Mixture", 0, 10)
+
+
+def shapes() -> Iterator[Row]:
+    """The default, `WithinClusters()`, on harder data: 1,000 × 10, 3 SD apart, unless stated."""
+    base = Case(1000)
+    for title, case, planted, n_sets in [
+        ("heavy tails (t, 3 df)", replace(base, noise="heavy tails"), 0.25, 60),
+        ("exponential", replace(base, noise="exponential"), 0.25, 60),
+        ("lognormal", replace(base, noise="lognormal"), 0.25, 60),
+        ("counts", replace(base, noise="counts"), 0.5, 60),
+        ("shares 95:5, 6 SD", replace(base, shares=(0.95, 0.05), distance=6), 0.25, 60),
+        ("1 SD apart", replace(base, distance=1), 0.25, 60),
+        ("5 clusters, 4 SD", replace(base, k=5, distance=4), 0.25, 40),
+        ("20 clusters, 6 SD", replace(base, k=20, distance=6), 0.25, 12),
+        ("50 × 5", Case(50, 5), 0.7, 200),
+        ("200 × 10, 2 SD", Case(200, distance=2), 0.4, 200),
+        ("500 × 5, 2 SD", Case(500, 5, distance=2), 0.3, 200),
+        ("20,000 × 10", Case(20_000), 0.1, 12),
+        ("300 × 100, 3 clusters, 6 SD", Case(300, 100, 3, 6), 0.4, 12),
+        ("60 × 500, 10 SD", Case(60, 500, 2, 10), 0.7, 6),
+    ]:
+        yield _within_clusters_row(title, case, "k chosen", planted, n_sets)
+
+
+def _independent_components(n_rows: int, kind: str, rng: np.random.Generator) -> np.ndarray:
+    shape = (n_rows, 6)
+    scores = {
+        "Gaussian": rng.normal(size=shape),
+        "two clusters": rng.normal(size=shape) + np.eye(6)[0] * rng.choice([-2, 2], (n_rows, 1)),
+        "exponential": rng.exponential(size=shape),
+        "heavy tails": rng.standard_t(5, shape),
+    }[kind]
+    return scores * 0.7 ** np.arange(6) @ stats.ortho_group.rvs(6, random_state=rng)
+
+
+def _pcarand(n_rows: int, kind: str, exact: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    X = _independent_components(n_rows, kind, np.random.default_rng(seed))
+    options = {"method": "spearman", "n_resamples": 199, "rng": seed, "n_jobs": 1}
+    result = ns.correlation_test(X, ns.PCARand(exact=exact), **options)
+    return result.pvalue, result.qvalue
+
+
+def pcarand() -> Iterator[Row]:
+    """Spearman correlations of six columns whose principal components are independent."""
+    for n_rows, kind, n_sets in [
+        (3000, "two clusters", 10),
+        (300, "Gaussian", 24),
+        (300, "two clusters", 24),
+        (300, "exponential", 24),
+        (300, "heavy tails", 24),
+        (50, "two clusters", 100),
+    ]:
+        for exact in (True, False):
+            outcomes = _over_data_sets(_pcarand, n_sets // (2 - exact), n_rows, kind, exact)
+            yield {
+                "data": f"{n_rows:,} rows, {kind}",
+                "null": "`PCARand()`" if exact else "published",
+                "data sets": str(len(outcomes)),
+                **_rates(outcomes),
+                "FDR": rate(float((q < 0.1).any()) for _, q in outcomes),
+            }
+
+
+def _both_high(X: np.ndarray) -> int:
+    return int((X[:, :2] > np.median(X[:, :2], axis=0)).all(axis=1).sum())
+
+
+def _other_test(test: str, fitted: bool, real: bool, seed: int) -> float:
+    rng = np.random.default_rng(seed)
+    X, labels = Case(200, 6, distance=4, correlation=0.5 * real).draw(rng)
+    null = ns.WithinClusters(None if fitted else labels)
+    options = {"n_resamples": 99, "rng": seed, "n_jobs": 1}
+    if test == "randomization_test":
+        return ns.randomization_test(X, _both_high, null, **options).pvalue
+    # The class follows the cluster in four rows of five, or else one column inside the clusters.
+    y = np.where(rng.random(len(X)) < 0.8, labels, 1 - labels)
+    if real:
+        X[:, -1] += 2 * y
+    return ns.classification_test(X, y, GaussianNB(), null, **options).pvalue
+
+
+def other_tests() -> Iterator[Row]:
+    """One p-value for each data set of 200 × 6, with two clusters 4 SD apart."""
+    for test, n_sets in [("randomization_test", 400), ("classification_test", 100)]:
+        for fitted in (False, True):
+            plain = _over_data_sets(_other_test, n_sets, test, fitted, False)
+            real = _over_data_sets(_other_test, n_sets // 5, test, fitted, True)
+            yield {
+                "test": f"`{test}`",
+                "null": "k chosen" if fitted else "labels",
+                "data sets": str(n_sets),
+                **_rates([(np.array(p), np.array(p)) for p in plain]),
+                "power": rate((float(p <= 0.05) for p in real), error=False),
+            }
+
+
+TABLES = [separations, shapes, pcarand, other_tests]

@@ -114,6 +114,11 @@ def test_wavelets_keep_the_other_scales_and_the_chosen_scales_values():
     np.testing.assert_allclose(np.sort(after[2]), np.sort(before[2]), atol=1e-10)
 
 
+def test_diagnose_sees_the_chain_inside():
+    null = ns.InBasis(PCA(3), ns.Margins(sweeps=5))
+    assert 0 < ns.diagnose(X, null, columns=range(6), max_k=1, rng=0).acceptance_rate < 1
+
+
 def test_a_basis_fitted_on_a_frame_checks_the_column_names():
     frame = pd.DataFrame(X).add_prefix("x")
     basis = PCA(2).fit(frame)

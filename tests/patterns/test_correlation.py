@@ -8,6 +8,7 @@ from scipy.stats import false_discovery_control
 from sklearn.decomposition import PCA
 
 import nullstraw as ns
+from benches.data import blobs
 from nullstraw.patterns import correlation
 from tests.reference import correlation as reference
 
@@ -16,7 +17,7 @@ GLASS = ns.datasets.glass()
 
 def table_iv(null):
     """The paper's counts of low and high correlations, with each tail adjusted on its own."""
-    result = ns.correlation_test(GLASS, null, rng=0)
+    result = ns.correlation_test(GLASS, null, n_resamples=2499, rng=0)
     low, high = ((false_discovery_control(p) <= 0.05).sum() for p in (result.p_low, result.p_high))
     return low, high, result.to_frame().set_index(["a", "b"])
 
@@ -124,6 +125,17 @@ def test_it_says_when_the_resamples_ran_out(lone_pair, monkeypatch):
         result = ns.correlation_test(lone_pair, ns.Permutation(), n_resamples=n_resamples, rng=0)
         assert result.n_resamples.max() == most
         assert "needs n_resamples=31200" in result.summary()
+
+
+def test_it_says_how_many_clusters_were_fitted_and_when_that_hit_the_limit():
+    data = blobs(600, 8, 4, distance=12)[0]
+    free, capped = (
+        ns.correlation_test(data, ns.WithinClusters(max_k=max_k), n_resamples=9, rng=0)
+        for max_k in (25, 3)
+    )
+    assert free.n_clusters in (4, 5)  # there may be a spare
+    assert "max_k" not in free.summary()
+    assert "Clusters fitted: 3. That is max_k" in capped.summary()
 
 
 def test_ctrl_c_stops_the_kernel():

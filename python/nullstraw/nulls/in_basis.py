@@ -16,6 +16,7 @@ from .base import NullModel, Sampler
 from .bases import Decomposition, SignalBasis, transformer
 from .bases.fourier import Fourier
 from .bases.wavelet import Wavelet
+from .chain import ChainSampler
 from .on_columns import on_columns
 
 _NAMED: dict[str, Callable[[], SignalBasis]] = {"fourier": Fourier, "wavelet": Wavelet}
@@ -100,6 +101,10 @@ class _BasisSampler(Sampler):
         self.inner, self.batch_size, self.values = inner, inner.batch_size, values
         self.reconstruct, self.nonnegative = parts.reconstruct, parts.nonnegative
         self.unchanged = self._rebuild(parts.coefficients.copy())
+
+    @property
+    def chain(self) -> ChainSampler | None:
+        return self.inner.chain
 
     def _rebuild(self, coefficients: Floats) -> Floats:
         rebuilt = self.reconstruct(coefficients)

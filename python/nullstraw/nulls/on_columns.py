@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from .._engine.run import Workers
 from .._engine.types import Floats, Ints
 from .base import Sampler
+from .chain import ChainSampler
 
 
 def on_columns(values: Floats, columns: Ints | None, fit: Callable[[Floats], Sampler]) -> Sampler:
@@ -18,6 +19,10 @@ class _OnColumns(Sampler):
     def __init__(self, inner: Sampler, values: Floats, columns: Ints) -> None:
         self.inner, self.values, self.columns = inner, values, columns
         self.batch_size = inner.batch_size
+
+    @property
+    def chain(self) -> ChainSampler | None:
+        return self.inner.chain
 
     def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:
         for chosen in self.inner.samples(indices, workers):

@@ -48,6 +48,7 @@ class ShuffleSampler(Sampler):
     ) -> None:
         n_rows = len(values)
         below = np.empty((0, n_rows)) if chances is None else chances.T.cumsum(axis=0)[:-1]
+        self.n_clusters = None if chances is None else chances.shape[1]
         self.batch_size = samples_per_call(values.size)
         self.shuffle = Shuffle(
             np.ascontiguousarray(values.T),

@@ -20,6 +20,7 @@ from .._engine.types import Floats, Ints, MatrixLike, Rng
 from ..fdr import bh
 from ..nulls.base import NullModel, Sampler, prepare_sampler
 from ..nulls.shuffle import ShuffleSampler
+from ..nulls.within_clusters import WithinClusters
 from .randomization import two_sided
 from .tally import Pairs, tally
 
@@ -43,6 +44,7 @@ class CorrelationResult(Result):
     `correlation` keeps its sign, while `null_mean`, `p_low` and `p_high` are about its absolute
     value. `verdict` is "low", "high" or "not significant". `n_resamples` is the number that each
     pair got. A pair with a constant column is no test: it has NaN, and is "not significant".
+    `n_clusters` is how many `WithinClusters` fitted (the most in any stratum), or else None.
     """
 
     columns: "pd.Index[Any]"
@@ -54,6 +56,7 @@ class CorrelationResult(Result):
     qvalue: Floats
     verdict: NDArray[np.object_]
     n_resamples: Ints
+    n_clusters: int | None
 
     def summary(self) -> str:
         n_tests, fdr = np.count_nonzero(self.n_resamples), self.settings["fdr"]
@@ -62,6 +65,11 @@ class CorrelationResult(Result):
             f"Of {n_tests:,} {self.settings['method'].title()} correlations, {high:,} are stronger "
             f"and {low:,} weaker than {self.settings['null']!r} explains, at an FDR of {fdr:g}."
         )
+        null = self.settings["null"]
+        if isinstance(null, WithinClusters) and null.clusters is None:
+            text += f" Clusters fitted: {self.n_clusters}."
+            if self.n_clusters == null.max_k:
+                text += " That is max_k; with a higher one, clusters may explain more."
         if n_untested := len(self.pvalue) - n_tests:
             text += f" {n_untested:,} pairs have a constant column and were not tested."
         at_floor = np.fmin(self.p_low, self.p_high) <= monte_carlo_pvalue(0, self.n_resamples)
@@ -164,6 +172,7 @@ def correlation_test(
         qvalue=spread(qvalue),
         verdict=_VERDICTS[spread((qvalue <= fdr) * np.where(p_low < p_high, 1, 2), 0)],
         n_resamples=spread(n, 0),
+        n_clusters=sampler.n_clusters if isinstance(sampler, ShuffleSampler) else None,
         settings={"null": null, "method": method, "n_resamples": n_resamples, "fdr": fdr},
         seed=run.seed,
     )

@@ -75,7 +75,7 @@ def plot_correlations(result: "CorrelationResult") -> "Figure":
     scatter.axline((0, 0), slope=1, color=NULL, linewidth=0.8)
     area = float(np.clip((90 / n) ** 2, 2, 70))
     for verdict, marker, colour, label in [
-        ("not significant", "o", NULL, "explained"),
+        ("not significant", "o", NULL, "not significant"),
         ("high", "^", OBSERVED, "stronger than explained"),
         ("low", "v", ACCENT, "weaker than explained"),
     ]:

@@ -6,6 +6,8 @@ use rand::Rng;
 use crate::parallel::{Cancelled, Context};
 use crate::rng::{Stream, stream};
 
+const CELLS_PER_CHECK: usize = 1 << 20;
+
 /// Which cells may trade places.
 pub enum Scheme<'a> {
     /// Those of one column and one group of rows.
@@ -141,17 +143,16 @@ impl<'a> Shuffler<'a> {
         for (&column, out) in wanted.iter().zip(out) {
             context.check()?;
             let source = &self.source[column * n_rows..][..n_rows];
-            if self.layout.ends.len() == 1 {
-                out.copy_from_slice(source);
-            } else {
-                for (value, &row) in out.iter_mut().zip(&self.layout.rows) {
-                    *value = source[row as usize];
-                }
-            }
             let mut rng = stream(column_seed, column as u64);
+            if self.layout.ends.len() == 1 {
+                deal(source, |value| value, out, 0, &mut rng);
+                continue;
+            }
             let mut start = 0;
             for &end in &self.layout.ends {
-                shuffle(&mut out[start..end as usize], &mut rng);
+                let group = start..end as usize;
+                let (rows, out) = (&self.layout.rows[group.clone()], &mut out[group]);
+                deal(rows, |row| source[row as usize], out, 0, &mut rng);
                 start = end as usize;
             }
         }
@@ -180,79 +181,84 @@ impl<'a> Shuffler<'a> {
     fn mix_columns(&mut self, rng: &mut Stream, context: &Context) -> Result<(), Cancelled> {
         let (n_rows, source, cells) = (self.n_rows, self.source, &mut self.cells[..]);
         if matches!(self.scheme, Scheme::Cells) {
-            cells.copy_from_slice(source);
-            let mut left = cells.len();
-            while left > 1 {
+            for done in (0..source.len()).step_by(CELLS_PER_CHECK) {
                 context.check()?;
-                let stop = left.saturating_sub(1 << 20);
-                settle(&mut cells[..left], stop, rng);
-                left = stop;
+                let end = source.len().min(done + CELLS_PER_CHECK);
+                deal(&source[..end], |value| value, cells, done, rng);
             }
             return Ok(());
         }
-        let mut line = vec![0.0; source.len() / n_rows];
+        let starts: Vec<usize> = (0..source.len()).step_by(n_rows).collect();
+        let mut line = vec![0.0; starts.len()];
         for row in 0..n_rows {
             context.check()?;
-            for (column, value) in line.iter_mut().enumerate() {
-                *value = source[column * n_rows + row];
-            }
-            shuffle(&mut line, rng);
-            for (column, value) in line.iter().enumerate() {
-                cells[column * n_rows + row] = *value;
+            deal(&starts, |start| source[start + row], &mut line, 0, rng);
+            for (start, value) in starts.iter().zip(&line) {
+                cells[start + row] = *value;
             }
         }
         Ok(())
     }
 }
 
-fn shuffle(values: &mut [f64], rng: &mut Stream) {
-    settle(values, 0, rng);
-}
-
-/// Fisher–Yates steps from the end of `values` down to position `stop`. One random word serves
-/// several steps (Brackett-Rozinsky and Lemire, "Batched ranged random integer generation").
-#[inline]
-fn settle(values: &mut [f64], stop: usize, stream: &mut Stream) {
+/// Puts the values of `items` into `out` in random order, of which the first `done` are there
+/// already. This is the inside-out Fisher–Yates shuffle, with one random word for several steps
+/// (Brackett-Rozinsky and Lemire, "Batched ranged random integer generation").
+#[inline(never)]
+fn deal<T: Copy>(
+    items: &[T],
+    value: impl Fn(T) -> f64 + Copy,
+    out: &mut [f64],
+    done: usize,
+    stream: &mut Stream,
+) {
     // A local copy of the generator's state stays in registers.
     let mut rng = stream.clone();
-    let left = steps::<1>(values, values.len(), stop.max(1 << 28), &mut rng);
-    let left = steps::<2>(values, left, stop.max(1 << 14), &mut rng);
-    let left = steps::<4>(values, left, stop, &mut rng);
-    steps::<1>(values, left, stop.max(1), &mut rng);
+    let up_to = |most: usize| &items[..items.len().min(most)];
+    let done = steps::<4, T>(up_to(1 << 14), value, out, done, &mut rng);
+    let done = steps::<2, T>(up_to(1 << 28), value, out, done, &mut rng);
+    steps::<1, T>(items, value, out, done, &mut rng);
     *stream = rng;
 }
 
-/// Takes N steps at a time while they stay above `stop`, and returns how many values are left.
+/// Deals N items at a time while N are left, and returns how many are done.
 #[inline(always)]
-fn steps<const N: usize>(
-    values: &mut [f64],
-    mut left: usize,
-    stop: usize,
+fn steps<const N: usize, T: Copy>(
+    items: &[T],
+    value: impl Fn(T) -> f64,
+    out: &mut [f64],
+    mut done: usize,
     rng: &mut Stream,
 ) -> usize {
-    let outcomes = |left: usize| (0..N).fold(1u64, |all, i| all.wrapping_mul((left - i) as u64));
-    if left < stop + N {
-        return left;
-    }
-    let most_outcomes = outcomes(left);
-    while left >= stop + N {
-        let mut bits = rng.next_u64();
-        let picks: [usize; N] = std::array::from_fn(|i| {
-            let product = u128::from(bits) * (left - i) as u128;
-            bits = product as u64;
-            (product >> 64) as usize
-        });
-        // Rejecting these few words makes every outcome exactly as likely as the others.
-        if bits < most_outcomes && bits < outcomes(left).wrapping_neg() % outcomes(left) {
-            continue;
+    let outcomes = |done: usize| (1..=N).map(|i| (done + i) as u64).product::<u64>();
+    let out = &mut out[..items.len()];
+    let most_outcomes = outcomes(items.len());
+    for batch in items.get(done..).unwrap_or_default().as_chunks::<N>().0 {
+        let picks = loop {
+            let mut bits = rng.next_u64();
+            let picks: [usize; N] = std::array::from_fn(|i| {
+                let product = u128::from(bits) * (done + i + 1) as u128;
+                bits = product as u64;
+                (product >> 64) as usize
+            });
+            // Rejecting a few words makes every outcome exactly as likely as the others.
+            if bits >= most_outcomes || is_fair(bits, outcomes, done) {
+                break picks;
+            }
+        };
+        for i in 0..N {
+            out[done + i] = out[picks[i]];
+            out[picks[i]] = value(batch[i]);
         }
-        let values = &mut values[..left];
-        for (i, pick) in picks.into_iter().enumerate() {
-            values.swap(left - 1 - i, pick);
-        }
-        left -= N;
+        done += N;
     }
-    left
+    done
+}
+
+#[cold]
+#[inline(never)]
+fn is_fair(bits: u64, outcomes: impl Fn(usize) -> u64, done: usize) -> bool {
+    bits >= outcomes(done).wrapping_neg() % outcomes(done)
 }
 
 #[cfg(test)]
@@ -265,8 +271,8 @@ mod tests {
         let mut counts = HashMap::new();
         let mut rng = stream(1, 0);
         for _ in 0..72_000 {
-            let mut values = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0];
-            shuffle(&mut values, &mut rng);
+            let mut values = [0.0; 6];
+            deal(&[0, 1, 2, 3, 4, 5], f64::from, &mut values, 0, &mut rng);
             *counts.entry(values.map(|value| value as u8)).or_insert(0.0) += 1.0;
         }
         let squares = counts.values().map(|count: &f64| (count - 100.0).powi(2));
