@@ -78,8 +78,9 @@ class NullModel:
         table, n = as_table(X), check_count("n", n, high=_MOST_SAMPLES)
         require_memory(8 * n * table.values.size, f"{n:,} samples", "use stream() instead")
         run = Run.start(rng, n_jobs, progress)
-        sampler = prepare_sampler(self, table, columns, run)
+        # The output comes first, so that the sampler plans with the memory that is left.
         out = np.empty((n, *table.shape))
+        sampler = prepare_sampler(self, table, columns, run)
         size = even_batch_size(sampler, table, n, run)
         batches = run.map(_Fill(sampler, table.shape, out), n, label="sampling", batch_size=size)
         for start, remote in zip(range(0, n, size), batches, strict=True):
