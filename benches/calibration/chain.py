@@ -7,9 +7,13 @@ import nullstraw as ns
 from benches import data
 
 SWEEPS = (50, 100, 200, 400, 800)
-# Every few rows stand for a large data set. The last two rows of the table show that mixing does
-# not slow down with the number of rows.
+# Every few rows stand for a large data set. The blobs show that mixing does not slow down with
+# the number of rows.
 MOST_CELLS = 25_000
+
+
+def _distant_blobs():
+    return data.blobs(1_000, 6, 2, 30)[0]
 
 
 def _data_sets():
@@ -26,6 +30,7 @@ def _data_sets():
         yield name, X[:: -(-X.size // MOST_CELLS)]
     for n_rows, n_columns in [(40, 600), (1_000, 4), (20_000, 4)]:
         yield "three blobs", data.blobs(n_rows, n_columns, 3, 6)[0]
+    yield "two distant blobs", _distant_blobs()
 
 
 def mixing():
@@ -41,20 +46,22 @@ def mixing():
 
 
 def between_seeds():
-    """The mean absolute correlation of Glass's Na and Ba in 999 samples, over 10 seeds."""
+    """The mean absolute correlation of two columns in 999 samples, over 10 seeds."""
     glass = ns.datasets.glass()
-    pair = [glass.columns.get_loc(name) for name in ("Na", "Ba")]
-    for null, method in [
-        (ns.PCARand(exact=False), "pearson"),
-        (ns.PCARand(), "spearman"),
-        (ns.Margins(), "pearson"),
+    na_ba = ("Glass, Na and Ba", glass, [glass.columns.get_loc(name) for name in ("Na", "Ba")])
+    for (name, X, pair), null, method in [
+        (na_ba, ns.PCARand(exact=False), "pearson"),
+        (na_ba, ns.PCARand(), "spearman"),
+        (na_ba, ns.Margins(), "pearson"),
+        (("two distant blobs, 200 rows", _distant_blobs()[:200], [0, 1]), ns.PCARand(), "spearman"),
     ]:
         means = [
             np.mean([ns.statistics.abs_correlations(s[:, pair], method=method) for s in samples])
-            for samples in (null.stream(glass, 999, rng=seed) for seed in range(10))
+            for samples in (null.stream(X, 999, rng=seed) for seed in range(10))
         ]
         yield {
-            "null": f"`{null!r}`",
+            "data": name,
+            "null": type(null).__name__ + ("" if getattr(null, "exact", True) else ", published"),
             "correlation": method.title(),
             "lowest": f"{min(means):.3f}",
             "highest": f"{max(means):.3f}",

@@ -1,6 +1,8 @@
 """`sample` and `stream`, for built-in null models and for a user's own."""
 
 import multiprocessing
+import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -120,3 +122,21 @@ def test_an_own_null_honours_columns():
 def test_faults_in_an_own_null_come_through(function, error, message):
     with pytest.raises(error, match=message):
         Returns(function).sample(X, 50, n_jobs=2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+def test_samples_near_an_address_space_limit_are_made_or_refused():
+    script = """
+import resource, numpy as np, psutil, nullstraw as ns
+X, null = np.random.default_rng(0).random((5000, 25)), ns.Margins(sweeps=1)
+limit = psutil.Process().memory_info().vms + 300 * 2**20
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+for n in (400, 290, 260):
+    try:
+        print(len(null.sample(X, n, n_jobs=2)))
+    except ValueError as error:
+        print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "400 samples would take 0.40 GB" in done.stdout

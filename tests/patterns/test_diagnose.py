@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.decomposition import PCA
 
 import nullstraw as ns
 from benches.data import blobs
@@ -66,7 +67,7 @@ def test_a_chain_that_has_not_mixed_is_reported(null, advice):
 
 
 def test_the_chain_inside_a_basis_is_seen():
-    assert diagnose(ns.InBasis("fourier", ns.Margins(sweeps=2))).mixed is False
+    assert diagnose(ns.InBasis(PCA(), ns.Margins(sweeps=2))).mixed is False
 
 
 def test_the_settings_and_seed_give_the_result_again_on_any_number_of_jobs():

@@ -5,6 +5,9 @@ import sys
 import psutil
 
 _SMALL = 2**24
+# Each core's threads reserve address space for their stacks, heaps and BLAS buffers.
+_ADDRESSES_PER_CORE = 2**28
+_MOST_CORES_RESERVED = 8
 
 
 def available_bytes() -> int:
@@ -14,7 +17,8 @@ def available_bytes() -> int:
         process = psutil.Process()
         limit, _ = process.rlimit(psutil.RLIMIT_AS)
         if limit != psutil.RLIM_INFINITY:
-            free = min(free, max(0, limit - process.memory_info().vms))
+            reserve = _ADDRESSES_PER_CORE * min(len(process.cpu_affinity()), _MOST_CORES_RESERVED)
+            free = min(free, max(0, limit - process.memory_info().vms - reserve))
     return free
 
 

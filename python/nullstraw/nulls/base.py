@@ -31,8 +31,9 @@ class Sampler(ABC):
 
     @property
     def chain(self) -> "ChainSampler | None":
-        """The Markov chain behind the samples, if there is one."""
-        return None
+        """The Markov chain behind the samples, if this sampler or one that it wraps has one."""
+        wrapped = (part.chain for part in vars(self).values() if isinstance(part, Sampler))
+        return next(filter(None, wrapped), None)
 
     @abstractmethod
     def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:

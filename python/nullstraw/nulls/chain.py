@@ -109,8 +109,9 @@ class ChainNull(NullModel):
 
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> "ChainSampler":
         values = table.values
+        way_out = "pass fewer rows, or hold fewer samples at once with stream()"
         # Encoding takes a few copies of the data, and so does each sample's chain.
-        require_memory(5 * _bytes_per_chain(values), type(self).__name__, "pass fewer rows")
+        require_memory(5 * _bytes_per_chain(values), type(self).__name__, way_out)
         unit, decoder = self.encode(values if columns is None else values[:, columns])
         data = to_levels(unit, self.bins)
         leg = Leg(self.bins, self.weight, self.sweeps, run.kernel_seed(0), run.kernel_seed(1))

@@ -203,8 +203,9 @@ impl Tile {
                 let busy = first_busy / LANES..end_busy.div_ceil(LANES);
                 let levels = &mut self.levels[time * shape.vectors()..][..busy.end];
                 let steps = &mut self.steps[..busy.end];
-                for v in busy.start..first_drawn.min(busy.end) {
-                    steps[v].draw(simd, &self.keys[v], clock);
+                let undrawn = steps.iter_mut().zip(&self.keys).take(first_drawn);
+                for (step, keys) in undrawn.skip(busy.start) {
+                    step.draw(simd, keys, clock);
                 }
                 first_drawn = busy.start;
                 for v in busy.clone() {
