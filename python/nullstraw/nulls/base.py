@@ -31,9 +31,8 @@ class Sampler(ABC):
 
     @property
     def chain(self) -> "ChainSampler | None":
-        """The Markov chain behind the samples, if this sampler or one that it wraps has one."""
-        wrapped = (part.chain for part in vars(self).values() if isinstance(part, Sampler))
-        return next(filter(None, wrapped), None)
+        """The Markov chain behind the samples, if any. A sampler that wraps one passes it on."""
+        return None
 
     @abstractmethod
     def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:
