@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import fdr as fdr
 from . import statistics as statistics
+from . import tl as tl
 from ._core import __version__ as __version__
 from .jackstraw.choose_components import ComponentsResult as ComponentsResult
 from .jackstraw.choose_components import choose_components as choose_components
