@@ -2,13 +2,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := plot,formats,anndata
-MATURIN := PATH="$(CURDIR)/$(BIN):$$PATH" VIRTUAL_ENV="$(CURDIR)/.venv" maturin
+MATURIN := PIP_QUIET=1 PATH="$(CURDIR)/$(BIN):$$PATH" VIRTUAL_ENV="$(CURDIR)/.venv" maturin
 
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: demo build build-all lint test test-oldest test-newest wheels test-install docs bench \
 	calibration clean
 .NOTPARALLEL:
+.DELETE_ON_ERROR:
 
 demo: build
 	$(BIN)/nullstraw demo

@@ -1,0 +1,64 @@
+"""The command line, each run a new process, against the library call on data in memory."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+import nullstraw as ns
+from benches.data import blobs, zscore
+from benches.harness import Row
+from benches.timing import duration, median_seconds
+
+
+def _python(*arguments: str) -> None:
+    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+
+
+_nullstraw = partial(_python, "-m", "nullstraw")
+
+
+def start_up() -> Iterator[Row]:
+    for name, call, runs in [
+        ("`python -c pass`", partial(_python, "-c", "pass"), 5),
+        ("`import nullstraw`", partial(_python, "-c", "import nullstraw"), 5),
+        ("`nullstraw --help`", partial(_nullstraw, "--help"), 5),
+        ("`nullstraw demo`", partial(_nullstraw, "demo"), 1),
+    ]:
+        yield {"command": name, "time": duration(*median_seconds(call, runs=runs))}
+
+
+def commands() -> Iterator[Row]:
+    X, labels = blobs(100_000, 50, 5, distance=8)
+    frame, Z = pd.DataFrame(X).add_prefix("x"), zscore(X)
+    with tempfile.TemporaryDirectory() as folder:
+        parquet, csv, labelled = (
+            f"{folder}/{name}" for name in ("X.parquet", "X.csv", "y.parquet")
+        )
+        frame.to_parquet(parquet)
+        frame.round(4).to_csv(csv, index=False)
+        frame.assign(kind=labels).to_parquet(labelled)
+        membership = partial(ns.membership_test, Z, 5, rng=0)
+        correlations = partial(ns.correlation_test, X, ns.WithinClusters(labels), n_resamples=19)
+        for file, words, library in [
+            (parquet, "membership --k 5", membership),
+            (csv, "membership --k 5", membership),
+            (labelled, "correlations --labels kind --resamples 19", correlations),
+            (parquet, "features --components 4", partial(ns.feature_test, Z, 4, rng=0)),
+        ]:
+            command = partial(_nullstraw, *words.split(), file, "--seed", "0", "--quiet")
+            alone, whole = median_seconds(library, command, runs=3)
+            yield {
+                "command, on 100,000 × 50": f"`{words}`",
+                "file": Path(file).suffix,
+                "library call": duration(alone),
+                "command": duration(whole),
+                "difference": f"{whole - alone:.2f} s",
+            }
+
+
+TABLES = [start_up, commands]
