@@ -1,0 +1,81 @@
+"""The same calls on a Dask cluster of separate processes."""
+
+import os
+from collections import Counter
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import nullstraw as ns
+
+from .calls import CALLS, FAILING, UsersError, X
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    # Without a dashboard the scheduler still serves HTTP, by default on a fixed port.
+    scheduler = {"dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, processes=True, scheduler_kwargs=scheduler, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_cluster_gives_the_same_bits(client, name):
+    def tasks_run():
+        return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+    expected = CALLS[name](rng=5)
+    before = tasks_run()
+    with joblib.parallel_config(backend="dask"):
+        np.testing.assert_array_equal(CALLS[name](rng=5), expected)
+    assert tasks_run() > before
+
+
+def test_local_processes_give_the_same_bits():
+    with joblib.parallel_config(backend="loky", n_jobs=2):
+        found = CALLS["membership by a function"](rng=5)
+    np.testing.assert_array_equal(found, CALLS["membership by a function"](rng=5))
+
+
+class Witness:
+    """A statistic that notes each process in which it is unpickled, along with the data."""
+
+    def __init__(self, log):
+        self.log = log
+
+    def __setstate__(self, state):
+        self.log = state["log"]
+        with self.log.open("a") as file:
+            print(os.getpid(), file=file)
+
+    def __call__(self, sample):
+        return os.getpid()
+
+
+def test_the_data_go_to_each_worker_once(client, tmp_path):
+    log = tmp_path / "arrivals"
+    with joblib.parallel_config(backend="dask"):
+        result = ns.randomization_test(X, Witness(log), ns.Permutation(), n_resamples=2000, rng=0)
+    workers = set(client.run(os.getpid).values())
+    assert set(result.null_distribution) <= workers
+    arrivals = Counter(map(int, log.read_text().split()))
+    assert max(arrivals[worker] for worker in workers) == 1
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_a_users_exception_comes_back_unchanged(client, name):
+    with joblib.parallel_config(backend="dask"), pytest.raises(UsersError) as caught:
+        FAILING[name](rng=0)
+    assert caught.value.args == ("not today", 42)
+
+
+def test_the_bar_follows_remote_work(client, capsys):
+    with joblib.parallel_config(backend="dask"):
+        CALLS["randomization"](rng=0, progress=True)
+    assert "40/40" in capsys.readouterr().err
