@@ -143,30 +143,37 @@ def _independent_components(n_rows: int, kind: str, rng: np.random.Generator) ->
 
 def _pcarand(n_rows: int, kind: str, exact: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
     X = _independent_components(n_rows, kind, np.random.default_rng(seed))
-    options = {"method": "spearman", "n_resamples": 199, "rng": seed, "n_jobs": 1}
+    n_resamples = 39 if n_rows > 1000 else 199
+    options = {"method": "spearman", "n_resamples": n_resamples, "rng": seed, "n_jobs": 1}
     result = ns.correlation_test(X, ns.PCARand(exact=exact), **options)
     return result.pvalue, result.qvalue
 
 
 def pcarand() -> Iterator[Row]:
-    """Spearman correlations of six columns whose principal components are independent."""
+    """Spearman correlations of six columns whose principal components are independent.
+
+    The large cases spend their time on data sets, with 39 resamples each: enough for 0.05 only.
+    """
     for n_rows, kind, n_sets in [
-        (3000, "two clusters", 10),
-        (300, "Gaussian", 24),
-        (300, "two clusters", 24),
-        (300, "exponential", 24),
-        (300, "heavy tails", 24),
+        (3000, "two clusters", 40),
+        (3000, "heavy tails", 28),
+        (300, "Gaussian", 48),
+        (300, "exponential", 48),
+        (300, "heavy tails", 48),
         (50, "two clusters", 100),
     ]:
         for exact in (True, False):
-            outcomes = _over_data_sets(_pcarand, n_sets // (2 - exact), n_rows, kind, exact)
-            yield {
+            outcomes = _over_data_sets(
+                _pcarand, n_sets if exact else n_sets // 4, n_rows, kind, exact
+            )
+            row = {
                 "data": f"{n_rows:,} rows, {kind}",
                 "null": "`PCARand()`" if exact else "published",
                 "data sets": str(len(outcomes)),
                 **_rates(outcomes),
                 "FDR": rate(float((q < 0.1).any()) for _, q in outcomes),
             }
+            yield row | {"p ≤ 0.01": "–", "FDR": "–"} if n_rows > 1000 else row
 
 
 def _both_high(X: np.ndarray) -> int:

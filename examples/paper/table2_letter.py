@@ -1,6 +1,7 @@
-"""Table II: classification accuracy on Letter, before and after 10 randomizations.
+"""Table II: classification accuracy on Letter, before and after randomization.
 
-An SVM is slow to train on rows that it cannot separate. `--rows 5000` uses a part of the data.
+An SVM is slow to train on rows that it cannot separate, so the default takes a quarter of the
+rows. `--rows 20000` takes them all.
 """
 
 import argparse
@@ -11,8 +12,11 @@ from common import PUBLISHED, load, save
 import nullstraw as ns
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--rows", type=int, default=20_000)
-X, y = (part[: parser.parse_args().rows] for part in load("letter", "lettr"))
+parser.add_argument("--rows", type=int, default=5000)
+parser.add_argument("--randomizations", type=int, default=10)
+options = parser.parse_args()
+
+X, y = (part[: options.rows] for part in load("letter", "lettr"))
 classifiers = {"SVM": tuned_svm(X, y), "k-means, k=26": ns.KMeansClassifier()}
 nulls = {"PCARand, published": PUBLISHED, "Margins": ns.Margins()}
-save("table2_letter", accuracies(X, y, classifiers, nulls))
+save(f"table2_letter_{len(X)}", accuracies(X, y, classifiers, nulls, options.randomizations))
