@@ -88,9 +88,7 @@ ALGORITHMS = {
     "Ward": lambda k: {"clusters": AgglomerativeClustering(k)},
     "Gaussian mixture": lambda k: {"clusters": GaussianMixture(k, covariance_type="diag")},
     "spectral": lambda k: {"clusters": SpectralClustering(k, gamma=0.02)},
-    "HDBSCAN": lambda k: {
-        "clusters": HDBSCAN(min_samples=2, cluster_selection_method="leaf", copy=True)
-    },
+    "HDBSCAN": lambda k: {"clusters": HDBSCAN(min_samples=2, copy=True)},
 }
 
 

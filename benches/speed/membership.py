@@ -1,9 +1,15 @@
 """The membership test, against the scikit-learn loop."""
 
+import multiprocessing
+import resource
+import time
 from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
+import psutil
 from sklearn.cluster import KMeans, MiniBatchKMeans
 
 import nullstraw as ns
@@ -11,7 +17,7 @@ from benches import data
 from benches.baselines.jackstraw_loops import minibatch_null, pam_null
 from benches.baselines.jackstraw_sklearn import membership_pvalues
 from benches.harness import Row
-from benches.timing import duration, median_seconds
+from benches.timing import RUNS, duration, median_seconds
 
 SEPARATE, OVERLAPPING = 12, 4
 
@@ -97,4 +103,60 @@ def algorithms() -> Iterable[Row]:
         }
 
 
-TABLES = [kmeans, algorithms]
+def _measure_alone(n_rows: int) -> tuple[float, float, float]:
+    """Wall time, serial share, and peak memory over the input's size. For a fresh process."""
+    rng = np.random.default_rng(0)
+    X, centres = rng.normal(size=(n_rows, 50)), rng.normal(size=(20, 50)) * 0.6
+    for cluster, centre in enumerate(centres):
+        X[cluster::20] += centre
+    ns.membership_test(X[:1000], 2, rng=0)  # imports
+    before, cpu = psutil.Process().memory_info().rss, time.process_time()
+    runs = 3 if n_rows > 200_000 else RUNS
+    start = time.perf_counter()
+    (wall,) = median_seconds(lambda: ns.membership_test(X, 20, rng=0, n_jobs=2), runs=runs)
+    elapsed, cpu = time.perf_counter() - start, time.process_time() - cpu
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # On two threads, the time in which one of them is idle is the serial time.
+    return wall, (2 * elapsed - cpu) / cpu, 1 + (peak - before) / X.nbytes
+
+
+def scale() -> Iterable[Row]:
+    """Default settings, first fit included, on 50 columns and 20 clusters six deviations apart."""
+    for n_rows in (100_000, 1_000_000):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            wall, serial, memory = process.submit(_measure_alone, n_rows).result()
+        yield {
+            "rows": f"{n_rows:,}",
+            "time": duration(wall),
+            "peak memory ÷ input (included)": f"{memory:.2f}",
+            "serial share": f"{serial:.1%}",
+            "projected for 64 cores": f"{1 / (serial + (1 - serial) / 64):.0f}×",
+        }
+
+
+def other_inputs() -> Iterable[Row]:
+    """Default settings on inputs of other kinds, at one size and at ten times that."""
+    kinds = {
+        "float32 frame, 20 columns": (
+            lambda n: pd.DataFrame(_blobs(n, 20, 5, 6), dtype="f4"),
+            5,
+            {},
+        ),
+        "ratings from 0 to 2, 10 columns": (
+            lambda n: _blobs(n, 10, 5, 6).round().clip(0, 2),
+            5,
+            {},
+        ),
+        "200 clusters, 20 columns": (lambda n: _blobs(n, 20, 200, 10), 200, {}),
+        "300 rows, this many columns": (lambda n: _blobs(300, n, 5, 30), 5, {}),
+        "mini-batch, 20 columns": (lambda n: _blobs(n, 20, 5, 6), 5, {"algorithm": "minibatch"}),
+        "PAM, 20 columns": (lambda n: _blobs(n, 20, 5, 6), 5, {"algorithm": "pam"}),
+        "Leiden, 20 columns": (lambda n: _blobs(n, 20, 5, 6), None, {"algorithm": "leiden"}),
+    }
+    for name, (make, k, options) in kinds.items():
+        test = partial(ns.membership_test, clusters=k, rng=0, progress=False, **options)
+        times = median_seconds(*(partial(test, make(n)) for n in (2000, 20_000)), runs=1)
+        yield {"data": name, "2,000 rows": duration(times[0]), "20,000 rows": duration(times[1])}
+
+
+TABLES = [kmeans, algorithms, scale, other_inputs]

@@ -165,7 +165,8 @@ def ward(values):
 )
 def test_planted_members_are_found_with_any_clusterer(clusters, algorithm):
     before = pickle.dumps(clusters)
-    result = ns.membership_test(X, clusters, algorithm=algorithm, n_resamples=8, rng=0)
+    count = None if algorithm in ("pam", "minibatch") else 8  # refits in Python are slow
+    result = ns.membership_test(X, clusters, algorithm=algorithm, n_resamples=count, rng=0)
     clustered = result.labels >= 0
     assert adjusted_rand_score(result.labels[clustered], TRUTH[clustered]) > 0.95
     assert (result.pvalue[clustered] < 0.05).mean() > 0.9

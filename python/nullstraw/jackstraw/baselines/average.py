@@ -43,7 +43,8 @@ def estimate_average(
     rng: np.random.Generator,
 ) -> Average:
     """Estimate the midpoint and the noise from the rows numbered `members`."""
-    limit = int(np.clip(_MAX_CELLS // values.shape[1], _MIN_ROWS, _MAX_ROWS))
+    budget = min(_MAX_CELLS // values.shape[1], _MAX_ROWS)
+    limit = max(_MIN_ROWS, min(budget, 4 * budget * len(members) // len(values)))
     if len(members) > limit:
         members = np.sort(rng.choice(members, limit, replace=False, shuffle=False))
     rows = values[members]

@@ -53,7 +53,7 @@ def _is_centred(study: Study) -> bool:
 
 
 def _differ_in_level(study: Study) -> bool:
-    """Whether valleys divide the clusters mostly by their level, which the flat baseline ignores."""
+    """Whether valleys divide the clusters mostly by level, which the flat baseline ignores."""
     offsets = study.centres - study.centres.mean(axis=0)
     level = offsets.shape[1] * (offsets.mean(axis=1) ** 2).sum()
     return bool(study.slices.max() < len(offsets) and level > 0.75 * (offsets**2).sum())

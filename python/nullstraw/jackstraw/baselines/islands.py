@@ -7,6 +7,7 @@ clusters understates the noise. The spread within islands does not.
 import numpy as np
 from scipy.special import bdtr
 
+from ..._engine.memory import require_memory
 from ..._engine.types import Bools, Floats, Ints
 
 # Windows on the line from one centre (0) to another (1). A peak may lie beyond its centre, which
@@ -25,6 +26,7 @@ def find_islands(rows: Floats, labels: Ints, centres: Floats, rng: np.random.Gen
     islands = np.arange(k)
     if k == 1:
         return islands
+    require_memory(24 * k * (len(rows) + k), f"the distances of {k:,} clusters", "use fewer")
     rows = _untied(rows, rng)
     span = np.linalg.qr((centres[1:] - centres[0]).T)[0]
     points, anchors = rows @ span, centres @ span

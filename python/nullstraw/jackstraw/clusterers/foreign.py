@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..._engine.estimators import seeded_clone
 from ..._engine.inputs import Groups, as_groups
 from ..._engine.run import Workers
 from ..._engine.types import Floats, Ints
@@ -21,7 +22,7 @@ class Foreign(Clusterer):
 
     def groups(self, values: Floats, seed: int) -> Groups:
         fit = (
-            _fresh(self.algorithm, seed).fit_predict
+            seeded_clone(self.algorithm, seed % 2**32).fit_predict
             if is_estimator(self.algorithm)
             else self.algorithm
         )
@@ -31,19 +32,3 @@ class Foreign(Clusterer):
 
     def cluster(self, values: Floats, k: int, seed: int, workers: Workers) -> Ints:
         return self.groups(values, seed).codes
-
-
-def _fresh(estimator: Any, seed: int) -> Any:
-    """An unfitted copy that is seeded and keeps to one thread."""
-    from sklearn.base import clone
-
-    fresh = clone(estimator, safe=False)
-    settings = fresh.get_params() if hasattr(fresh, "get_params") else {}
-    for key, value in settings.items():
-        # A pipeline names its steps' settings step__name.
-        name = key.rpartition("__")[2]
-        if name == "random_state" and not isinstance(value, int):
-            fresh.set_params(**{key: seed % 2**32})
-        elif name == "n_jobs" and value is not None:
-            fresh.set_params(**{key: 1})
-    return fresh
