@@ -63,7 +63,7 @@ test-install: wheels
 	PYTHON=$(PYTHON) .ci/check-install
 
 docs: .venv/with-docs
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # `make bench TABLES=cli` runs only the tables whose names start so.
 bench: build-all .venv/with-bench

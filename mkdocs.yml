@@ -6,6 +6,7 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 markdown_extensions:
+  - pycon
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true }
@@ -16,6 +17,8 @@ plugins:
         python:
           paths: [python]
           options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
             filters: ["!^_"]
             heading_level: 3
             show_root_heading: true

@@ -5,12 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
 from scipy import sparse
 from sklearn.cluster import KMeans
 
 import nullstraw as ns
 from benches.data import blobs
 from nullstraw.cli.main import main
+from tests.strategies import matrices
 
 RUN = {"rng": 0, "n_resamples": 20}
 
@@ -152,3 +154,21 @@ def test_a_refusal_leaves_the_data_alone(adata, options, message):
     with pytest.raises(ValueError, match=message):
         ns.tl.membership(adata, **{"groupby": "leiden"} | options)
     assert (list(adata.obs), list(adata.uns)) == before
+
+
+@pytest.mark.parametrize("tool", ["membership", "split", "features"])
+@given(X=matrices())
+def test_any_matrix_gives_a_record_or_a_clear_error(tool, X):
+    adata = anndata.AnnData(X if sparse.issparse(X) else np.asarray(X))
+    adata.obs["half"] = np.arange(adata.n_obs) % 2
+    options = {"n_pcs": 1} if tool == "features" else {"groupby": "half", "algorithm": alternate}
+    try:
+        getattr(ns.tl, tool)(adata, key_added="out", n_resamples=5, rng=0, **options)
+    except ValueError:
+        assert "out" not in adata.uns
+    else:
+        assert adata.uns["out"]["params"]["rng"] == 0
+
+
+def alternate(X):
+    return np.arange(len(X)) % 2

@@ -11,10 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
+from scipy import sparse
 
 import nullstraw as ns
 from benches.data import DIRECTORY, blobs, zscore
 from nullstraw.cli.main import NULLS, main
+from tests.strategies import matrices
 
 COMMANDS = ["demo", "membership", "correlations", "features", "randomize"]
 PENGUINS = "membership penguins.csv --drop-missing --drop year"
@@ -187,3 +190,31 @@ def test_the_demo_tells_of_both_methods():
     assert found[0] > max(found[1:])
     assert "3,381 single cells" in said
     assert "confident members" in said
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "membership X.npy --k 2 --resamples 5",
+        "correlations X.npy --null permutation --resamples 19",
+        "features X.npy --components 1 --resamples 5",
+    ],
+)
+@given(X=matrices())
+def test_any_matrix_gives_pvalues_or_one_message(command, X):
+    np.save("X.npy", X.toarray() if sparse.issparse(X) else X)
+    result = CliRunner().invoke(main, [*command.split(), "--seed", "0"], catch_exceptions=False)
+    if result.exit_code:
+        assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    else:
+        pvalue = pd.read_csv(io.StringIO(result.stdout))["pvalue"].dropna()
+        assert ((pvalue > 0) & (pvalue <= 1)).all()
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e200, 0), (1, 1e9)])
+def test_standardizing_is_blind_to_units(scale, shift):
+    (ns.datasets.mtcars() * scale + shift).to_parquet("moved.parquet")
+    found, expected = (
+        table(f"membership {f} --k 2 --seed 0") for f in ("moved.parquet", "mtcars.csv")
+    )
+    np.testing.assert_allclose(found["statistic"], expected["statistic"], rtol=1e-4)
