@@ -1,12 +1,12 @@
 site_name: nullstraw
 site_description: Honest p-values for clustered data
 use_directory_urls: false
+exclude_docs: "*.py"
 theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections]
 markdown_extensions:
-  - pycon
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true }
@@ -19,6 +19,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: { warnings: false }
+            extensions: [docs/mark_examples.py]
             filters: ["!^_"]
             heading_level: 3
             show_root_heading: true
