@@ -236,3 +236,11 @@ def test_plots_show_the_rows():
 def test_clusters_that_differ_only_in_level_have_members():
     data = np.random.default_rng(0).normal(size=(600, 10)) + np.repeat([0, 5], 300)[:, None]
     assert (ns.membership_test(data, 2, rng=0).pvalue < 0.05).mean() > 0.9
+
+
+def test_a_few_rows_between_the_clusters_do_not_join_them_into_one_cloud():
+    data, is_null = scenarios.components(np.random.default_rng(0), [-8, 8], [1, 1], junk=0.006)
+    labels = np.where(is_null, 2, data[:, 0] > 0)
+    result = ns.membership_test(data, labels, rng=0)
+    assert (result.pvalue[~is_null] < 0.05).mean() > 0.95
+    assert result.testable.tolist() == [True, True, False]

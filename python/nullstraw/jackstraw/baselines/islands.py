@@ -4,6 +4,8 @@ A clustering cuts one cloud into slices that are narrower than the cloud, so the
 clusters understates the noise. The spread within islands does not.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.special import bdtr
 
@@ -22,7 +24,7 @@ _TUBE_QUANTILE = 0.9
 
 def find_islands(rows: Floats, labels: Ints, centres: Floats, rng: np.random.Generator) -> Ints:
     """An island number for each cluster. `rows` are centred, and no cluster is empty."""
-    k = len(centres)
+    k, sizes = len(centres), np.bincount(labels)
     islands = np.arange(k)
     if k == 1:
         return islands
@@ -36,18 +38,21 @@ def find_islands(rows: Floats, labels: Ints, centres: Floats, rng: np.random.Gen
     between = anchor_lengths - 2 * anchors @ anchors.T + anchor_lengths[:, None]
     # A row pulls its own centre towards itself. In many columns that alone digs a valley.
     off_span = np.einsum("ij,ij->i", rows, rows) - lengths
-    pull = (off_span + to_centres[labels, np.arange(len(rows))]) / np.bincount(labels)[labels]
+    pull = (off_span + to_centres[labels, np.arange(len(rows))]) / sizes[labels]
+
+    @cache
+    def divided(a: int, b: int) -> bool:
+        ends = to_centres[a], to_centres[b], between[a, b]
+        return bool(between[a, b] > 0) and _has_valley(*ends, labels == a, labels == b, pull)
 
     nearest = np.argsort(between, axis=1, kind="stable")[:, : _NEIGHBOURS + 1]
     pairs = {(min(a, b), max(a, b)) for a in range(k) for b in nearest[a].tolist() if a != b}
+    # An island goes by the number of its largest cluster. Those must not be divided either: a
+    # cluster too small to show a valley would otherwise bridge any two.
     for a, b in sorted(pairs, key=lambda pair: (between[pair], pair)):
-        if islands[a] != islands[b] and not (
-            between[a, b] > 0
-            and _has_valley(
-                to_centres[a], to_centres[b], between[a, b], labels == a, labels == b, pull
-            )
-        ):
-            islands[islands == islands[b]] = islands[a]
+        heads = sorted((int(islands[a]), int(islands[b])))
+        if heads[0] != heads[1] and not divided(a, b) and not divided(*heads):
+            islands[np.isin(islands, heads)] = max(heads, key=sizes.__getitem__)
     return np.unique(islands, return_inverse=True)[1]
 
 
