@@ -83,7 +83,7 @@ def as_groups(labels: Any, shape: tuple[int, int], *, name: str, noise: bool = T
     With `noise`, a label that is missing or −1 puts its row in no group. Without it, −1 is a
     label like any other, and a missing one is refused.
     """
-    if hasattr(labels, "to_numpy") and not isinstance(labels, pd.Series | pd.Index):
+    if type(labels).__module__.startswith("polars"):
         labels = labels.to_numpy()
     # As objects, a list keeps its NaN and None beside text.
     found = np.shape(np.asarray(labels, dtype=object) if isinstance(labels, list) else labels)

@@ -1,13 +1,16 @@
 """Monte Carlo p-values, and the rule for ties."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from .types import Floats
+from .types import Floats, Ints
 
 # Statistics closer than this, relative to their size, differ by rounding alone.
 TIE_TOLERANCE = 1e-10
+_SMALLEST_PIECE = 2**16
+_MOST_PIECES = 8
 
 
 def tie_floor(observed: Any) -> Floats:
@@ -22,7 +25,21 @@ def monte_carlo_pvalue(n_extreme: Any, n_null: Any) -> Floats:
     return pvalue
 
 
-def pooled_pvalues(observed: Floats, sorted_null: Floats) -> Floats:
-    """Upper-tail p-values of many statistics against one ascending set of null values."""
-    below = np.searchsorted(sorted_null, tie_floor(observed), side="left")
-    return monte_carlo_pvalue(sorted_null.size - below, sorted_null.size)
+def pooled_pvalues(observed: Floats, null: Floats, n_threads: int = 1) -> Floats:
+    """Upper-tail p-values of many statistics against one pool of null values."""
+    # Searches in ascending order stay in the cache.
+    order = np.argsort(observed)
+    floors = tie_floor(observed[order])
+
+    def count_below(piece: Floats) -> Ints:
+        return np.searchsorted(np.sort(piece), floors)
+
+    # Each piece costs a pass over the statistics, so more than a few do not pay.
+    n_pieces = min(n_threads, _MOST_PIECES, null.size // _SMALLEST_PIECE)
+    below = np.empty(observed.size, dtype=np.int64)
+    if n_pieces > 1:
+        with ThreadPoolExecutor(n_pieces) as pool:
+            below[order] = sum(pool.map(count_below, np.array_split(null, n_pieces)))
+    else:
+        below[order] = count_below(null)
+    return monte_carlo_pvalue(null.size - below, null.size)

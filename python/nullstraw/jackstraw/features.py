@@ -132,7 +132,7 @@ def feature_test(
     null = np.concatenate(list(batches))
 
     scale = _null_scales(columns, null, sources, model.n_tested)
-    pvalue = pooled_pvalues(statistic / scale[testable], np.sort(null / scale[sources]))
+    pvalue = pooled_pvalues(statistic / scale[testable], null / scale[sources], run.n_jobs)
     share = fdr.pi0(pvalue) if pi0 is None else pi0
 
     def for_all(values: Floats, otherwise: float) -> Floats:

@@ -68,7 +68,7 @@ def membership_test(
         "greater", or "two-sided" to count a row that mirrors its centre as a member too.
     n_synthetic, n_resamples
         Rows replaced in each resample (default: a tenth), and resamples (default: enough for ten
-        null values for each row, and 10,000 at least).
+        null values for each row, and 10,000 at least; fewer for slow algorithms on large data).
     covariates
         One or more values for each column, whose effects are left out of the comparison.
     strata
@@ -107,7 +107,7 @@ def membership_test(
         )
     given_pi0 = checked_pi0(pi0, names, pool)
     tested = np.flatnonzero(codes >= 0)
-    n_synthetic, n_resamples = _checked_counts(n_synthetic, n_resamples, len(tested))
+    n_synthetic, n_resamples = _checked_counts(n_synthetic, n_resamples, len(tested), clustering)
     with single_threaded_libraries():
         values = table.values if len(tested) == len(codes) else table.values[tested]
         medoids = (
@@ -215,12 +215,18 @@ def _checked_covariates(covariates: Any, table: Table[Floats]) -> Floats:
     return terms
 
 
-def _checked_counts(n_synthetic: Any, n_resamples: Any, n_rows: int) -> tuple[int, int]:
+def _checked_counts(
+    n_synthetic: Any, n_resamples: Any, n_rows: int, clustering: Clustering
+) -> tuple[int, int]:
     if n_synthetic is None:
         n_synthetic = max(1, n_rows // 10)
     n_synthetic = check_count("n_synthetic", n_synthetic, high=n_rows)
     if n_resamples is None:
-        n_resamples = -(-max(10 * n_rows, 10_000) // n_synthetic)
+        wanted = max(10 * n_rows, 10_000)
+        if not isinstance(clustering.clusterer, BuiltIn):
+            # These refits cost as much as the first fit, and more only lowers the smallest p-value.
+            wanted = min(wanted, max(n_rows, 100_000))
+        n_resamples = -(-wanted // n_synthetic)
     n_resamples = check_count("n_resamples", n_resamples)
     count = n_synthetic * n_resamples
     way_out = "lower n_resamples or n_synthetic"

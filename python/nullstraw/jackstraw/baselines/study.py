@@ -144,17 +144,16 @@ class Study:
         k = len(self.centres)
         pvalue = np.ones(len(observed))
         resolution = np.full(k, len(null.statistics))
-        for rows, ascending in self._pools(null):
-            pvalue[rows] = pooled_pvalues(observed[rows], ascending)
+        for rows, values in self._pools(null):
+            pvalue[rows] = pooled_pvalues(observed[rows], values, self.run.n_jobs)
             counts = np.bincount(self.labels[rows], minlength=k)
-            resolution[counts > 0] = np.minimum(resolution[counts > 0], len(ascending))
+            resolution[counts > 0] = np.minimum(resolution[counts > 0], len(values))
         pvalue[observed == 0] = 1
         return Outcome(observed, null.statistics, pvalue, resolution)
 
     def _pools(self, null: NullValues) -> list[tuple[Ints | slice, Floats]]:
-        """The rows that share null values, each set with those values in ascending order."""
+        """The rows that share null values, each set with those values."""
         if self.pool and len(self.flat_frames) == 1:
-            null.statistics.sort()
             return [(slice(None), null.statistics)]
         k = 1 if self.pool else len(self.centres)
 
@@ -165,7 +164,7 @@ class Study:
         own = members_of(keys(self.strata, self.labels))
         drawn = members_of(keys(null.strata, null.labels), len(own))
         pairs = zip(own, drawn, strict=False)
-        return [(rows, np.sort(null.statistics[chosen])) for rows, chosen in pairs if len(rows)]
+        return [(rows, null.statistics[chosen]) for rows, chosen in pairs if len(rows)]
 
 
 def members_of(codes: Codes | Ints, n_groups: int = 0) -> list[Ints]:
