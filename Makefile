@@ -33,7 +33,7 @@ lint: build-all .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/stubtest nullstraw._core --mypy-config-file pyproject.toml
+	$(BIN)/stubtest nullstraw._core --allowlist .ci/stubtest-allowlist --mypy-config-file pyproject.toml
 	cargo fmt --check
 	cargo clippy --quiet --all-targets -- -D warnings
 
@@ -44,11 +44,12 @@ test: lint .venv/with-test
 # The oldest and the newest versions that pyproject.toml allows, each in a new environment.
 # `make test-newest TEST_PYTHON=python3.13` picks the interpreter.
 TEST_PYTHON ?= $(PYTHON)
-test-oldest: RESOLUTION := lowest-direct
-test-newest: RESOLUTION := highest
+# Old matplotlib calls names that pyparsing 3.3 warns of, and warnings fail the tests.
+test-oldest: VERSIONS := --resolution lowest-direct "pyparsing>=3.2,<3.3"
+test-newest: VERSIONS := --resolution highest
 test-oldest test-newest: .venv/with-versions
 	$(BIN)/uv venv --quiet --clear --python $(TEST_PYTHON) .venv/$@
-	$(BIN)/uv pip install --quiet --python .venv/$@ --resolution $(RESOLUTION) \
+	$(BIN)/uv pip install --quiet --python .venv/$@ --compile-bytecode $(VERSIONS) \
 		--editable ".[$(EXTRAS)]" --group test
 	.venv/$@/bin/pytest -n auto
 

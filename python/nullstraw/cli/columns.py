@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_complex_dtype, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_complex_dtype
 
 from .cells import MISSING, is_number, is_quantity, listed
 from .options import Source
@@ -55,10 +55,10 @@ def sort_columns(frame: pd.DataFrame, source: Source, notes: list[str], decimal:
         name_column = names[0]
     free = [name for name in free if name != name_column]
 
-    parsed = {name: _as_numbers(frame[name], source, decimal) for name in free}
-    text = [name for name, column in parsed.items() if column is None]
-    numbers = {name: c for name, c in parsed.items() if c is not None and c.notna().any()}
-    empty = [name for name in free if name not in {*text, *unnamed} and name not in numbers]
+    values, text = _measurements(frame[free], source, decimal)
+    is_empty = values.isna().all()
+    empty = [name for name in values.columns[is_empty] if name not in unnamed]
+    values = values.loc[:, ~is_empty] if is_empty.any() else values
     if may_name and name_column is None:
         name_column = next((name for name in text if _tells_rows_apart(frame[name])), None)
     left_out = {"text": [name for name in text if name != name_column], "empty": empty}
@@ -68,10 +68,9 @@ def sort_columns(frame: pd.DataFrame, source: Source, notes: list[str], decimal:
             f"Row names come from {place if name_column in unnamed else repr(name_column)}."
         )
     notes.extend(f"Left out {kind} columns: {listed(c, 30)}." for kind, c in left_out.items() if c)
-    if not numbers:
+    if values.empty:
         raise ValueError(f"there is no column of numbers among {listed(names)}")
 
-    values = pd.DataFrame(numbers)
     _refuse_infinity(values)
     _refuse_totals(values)
     labels = None if source.labels is None else _as_labels(frame[source.labels])
@@ -114,6 +113,22 @@ def _tells_rows_apart(column: "pd.Series[Any]") -> bool:
     return _as_text(column).nunique() > 0.75 * len(column)
 
 
+def _measurements(
+    frame: pd.DataFrame, source: Source, decimal: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """The columns of numbers as float64, and the names of the text columns."""
+    # Only the others are handled one by one: a table of genes has tens of thousands of columns.
+    others = [str(name) for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
+    parsed = {name: _as_numbers(frame[name], source, decimal) for name in others}
+    text = [name for name, column in parsed.items() if column is None]
+    frame = frame.drop(columns=text)
+    for name, column in parsed.items():
+        if column is not None:
+            frame[name] = column
+    array = frame.to_numpy(np.float64, na_value=np.nan)
+    return pd.DataFrame(array, frame.index, frame.columns, copy=False), text
+
+
 def _as_numbers(
     column: "pd.Series[Any]", source: Source, decimal: str
 ) -> "pd.Series[float] | None":
@@ -122,8 +137,6 @@ def _as_numbers(
         raise ValueError(f"column {column.name!r} holds complex numbers")
     if is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return None
-    if is_numeric_dtype(column):
-        return column.astype(np.float64)
     text = _as_text(column)
     text = text[~text.isin(MISSING)]
     plain = text.str.replace("−", "-")

@@ -9,6 +9,8 @@ from itertools import pairwise
 from .cells import MISSING, is_number, is_word, listed
 
 BLANKS = " "
+# A sample of this many cells or characters shows the layout. Very wide tables stop there.
+_ENOUGH = 200_000
 _CORNER = re.compile(r"(gene|probe|sample|cell|row|feature)?[ _.]?(id|name|symbol)?(?<=.)", re.I)
 
 
@@ -58,7 +60,7 @@ def choose_separator(lines: list[str]) -> str:
         count = sum(map(is_number, cells))
         return count, count / max(1, len(cells))
 
-    sample = max(2, 200_000 // max(1, *map(len, lines)))
+    sample = max(2, _ENOUGH // max(1, *map(len, lines)))
     lines = [line for line in lines if line.strip()][-sample:]
     scores = {sep: score(sep) for sep in ("\t", ";", ",", "|")}
     best = max(scores, key=lambda sep: scores[sep][0])
@@ -127,7 +129,7 @@ def _usual_width(records: list[Record]) -> int:
 
 def _number_columns(records: list[Record]) -> list[int]:
     # The later half is clear of titles.
-    later = records[len(records) // 2 :]
+    later = records[len(records) // 2 :][-max(15, _ENOUGH // max(1, _usual_width(records))) :]
     votes: Counter[int] = Counter()
     for record in later:
         for column, cell in enumerate(record.cells):
