@@ -81,6 +81,17 @@ def test_noise_columns_are_not_found_however_loud(shape, spread):
     assert small[:, -shape[1] // 10 :].mean() < 0.11
 
 
+def test_chance_correlations_among_few_columns_are_not_found():
+    noise = np.random.default_rng(0).normal(size=(150, 40, 12))
+    results = [quick(X, 2, n_resamples=1200, n_jobs=1) for X in noise]
+    assert np.mean([result.pvalue < 0.05 for result in results]) < 0.06
+
+
+def test_among_standardized_columns_a_larger_f_has_no_larger_p():
+    result = quick(stats.zscore(planted()), 3)
+    assert (np.diff(result.pvalue[np.argsort(result.statistic)]) <= 0).all()
+
+
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_columns_that_follow_a_covariate_alone_are_not_found(store):
     rng, batch, small = np.random.default_rng(0), np.arange(300) % 2, []

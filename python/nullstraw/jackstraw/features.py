@@ -1,24 +1,22 @@
 """The jackstraw for principal components: which columns drive them?"""
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import isotonic_regression
 
 from .. import fdr
 from .._engine.inputs import as_covariates, as_positions
 from .._engine.memory import require_memory
 from .._engine.options import check_count, check_number
-from .._engine.pvalues import pooled_pvalues
 from .._engine.result import Result
 from .._engine.run import Run, Workers
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
 from .pca.columns import Columns, as_any_table, centred_columns
 from .pca.model import RESOLUTION, Model
+from .pca.pooling import scaled_pvalues
 from .pca.spectrum import Spectrum
 
 if TYPE_CHECKING:
@@ -34,8 +32,8 @@ class FeatureResult(Result):
     """One F statistic, p-value, q-value and PIP for each of `columns`.
 
     `null_distribution` holds the F statistics of the permuted columns. `null_scale` is the size of
-    each column's null values relative to the least: above 1 for a column whose variance lets it
-    pull the components towards itself.
+    each column's null values relative to an ordinary F: above 1 for a column that can pull the
+    components towards itself.
     """
 
     columns: "pd.Index[Any]"
@@ -126,13 +124,14 @@ def feature_test(
     sources = np.sort(np.resize(run.generator(0).permutation(testable), n_synthetic * n_resamples))
 
     spectrum = Spectrum.of(columns, n_components, run.workers)
-    statistic = _observed(columns, spectrum, model)[testable]
+    statistic = np.zeros(columns.n_columns)
+    statistic[testable] = _observed(columns, spectrum, model)[testable]
     task = _Swaps(columns, spectrum, model, sources, run.child(1))
     batches = run.map(task, sources.size, label="feature test", batch_size=task.batch_size)
     null = np.concatenate(list(batches))
 
-    scale = _null_scales(columns, null, sources, model.n_tested)
-    pvalue = pooled_pvalues(statistic / scale[testable], null / scale[sources], run.n_jobs)
+    pvalue, scale = scaled_pvalues(statistic, null, sources, columns, model.n_tested, run.n_jobs)
+    pvalue = pvalue[testable]
     share = fdr.pi0(pvalue) if pi0 is None else pi0
 
     def for_all(values: Floats, otherwise: float) -> Floats:
@@ -142,7 +141,7 @@ def feature_test(
 
     return FeatureResult(
         columns=table.columns,
-        statistic=for_all(statistic, 0.0),
+        statistic=for_all(statistic[testable], 0.0),
         pvalue=for_all(pvalue, 1.0),
         qvalue=for_all(fdr.qvalue(pvalue, pi0=share), 1.0),
         pip=for_all(fdr.pip(pvalue, pi0=share), 0.0),
@@ -226,26 +225,3 @@ class _Swaps:
         swapped = self.spectrum.after_swaps(sources, synthetic, self.model.n_components, workers)
         workers.advance(len(batch))
         return self.model.f_statistics(*swapped, synthetic.fits[:, 1:], synthetic.unfitted)
-
-
-def _null_scales(columns: Columns, null: Floats, sources: Ints, n_tested: int) -> Floats:
-    """How much larger each column's null values are than those of a column with no influence.
-
-    A column pulls the components towards itself: the more, the larger its variance and its fit on
-    the covariates. Pooled as they are, null values would make the loudest noise look significant.
-    So the mean of √F is fitted as a rising function of each of the two, and divided out.
-    """
-    without_influence = math.exp(math.lgamma((n_tested + 1) / 2) - math.lgamma(n_tested / 2))
-    roots = np.sqrt(null * n_tested / 2) / without_influence
-    scale = np.ones(columns.n_columns)
-    fitted = (columns.fits**2).sum(axis=1)
-    for size in (fitted, columns.unfitted) if fitted.any() else (columns.unfitted,):
-        # Rounding makes one level of columns that were standardized.
-        levels = np.log(size / size.max() + 1e-12).round(3)
-        seen, level_of, counts = np.unique(levels[sources], return_inverse=True, return_counts=True)
-        means = np.bincount(level_of, roots / scale[sources]) / counts
-        scale *= np.maximum(
-            1, np.interp(levels, seen, isotonic_regression(means, weights=counts).x)
-        )
-    relative: Floats = (scale / scale.min()) ** 2
-    return relative

@@ -19,8 +19,6 @@ from .valleys import Axes
 _FEWEST_DIMENSIONS = 50
 _ROWS_FOR_COMPONENTS = 20_000
 _N_STARTS = 3
-# More starts, or another algorithm, can cut a cloud a little more cleanly than these do.
-_ALLOWANCE = 0.4
 _FIRST_ROUND = 12
 _ENOUGH_EXCEEDANCES = 6
 _SETTLED = 1e-4
@@ -92,7 +90,6 @@ class Cloud:
 
     def pvalue(self, score: float, n_resamples: int) -> float:
         """How likely so deep a valley is. Clouds are drawn in rounds, until that is clear."""
-        score -= _ALLOWANCE
         null = np.empty(0)
         while True:
             count = min(max(_FIRST_ROUND, null.size), n_resamples - null.size)

@@ -21,6 +21,9 @@ from .valleys import Axes
 
 MAX_CLUSTERS = 1000
 _DEFAULT_RESAMPLES = 199
+# Another algorithm, or a cloud that is not quite Gaussian, leaves slightly deeper valleys than the
+# simulations do. So a valley is compared with them as if its ends were lower by this factor.
+_ALLOWANCE = 0.8
 # Simulating many clusters is slow, and a gap settles the matter without it: between slices of one
 # cloud, the density never falls to this share of that at their centres.
 _MANY_CLUSTERS = 10
@@ -77,7 +80,8 @@ def split_test(
     axes = Axes.of(space.coordinates, members_of(groups.codes + 1)[1:])
     most_rows = int(np.clip(4000 // k, 100, 1000))
     valleys = axes.valleys(most_rows, run.workers)
-    joins, gaps = list(valleys.joins()), valleys.scores(_GAP_DEPTH)
+    joins = list(valleys.joins())
+    discounted, gaps = valleys.scores(_ALLOWANCE), valleys.scores(_GAP_DEPTH)
 
     # A join is no better established than the joins above it, so p-values are passed down.
     pvalues = np.zeros((k, k))
@@ -93,7 +97,8 @@ def split_test(
             # An algorithm that is set to find k clusters may fail on a handful of rows.
             again = own if len(rows) >= min(len(table.values), 10 * k + 20) else None
             cloud = Cloud.of(space, rows, len(inside), most_rows, again, run.child(2, index))
-            pvalue = max(pvalue, ndtr(-join.score), cloud.pvalue(join.score, n_resamples))
+            simulated = cloud.pvalue(discounted[join.pair], n_resamples)
+            pvalue = max(pvalue, ndtr(-join.score), simulated)
         pvalues[np.ix_(inside, inside)] = max(pvalue, np.finfo(float).tiny)
 
     near = [(a, b) for a in range(k) for b in axes.neighbours(a)] + [join.pair for join in joins]
