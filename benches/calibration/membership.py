@@ -67,10 +67,12 @@ MIXED_CASES = [
     Case("the same, rows of unequal level and scale", case(TABLE, kind="uneven"), 3),
     Case("the same, 5 columns", case(TABLE, p=5), 3),
     Case("sizes 80:15:5, 5% junk", case(TABLE, junk=0.05, distance=10, shares=[16, 3, 1]), 3),
+    Case("overlapping, sizes 4:1", case(TABLE, k=2, distance=5, shares=[4, 1]), 2),
     Case("20 clusters, 20,000 × 50, 3% junk", case(TABLE, k=20, junk=0.03, n=20_000, p=50), 20, 4),
     Case("components: 2 clusters on one axis, a fifth junk", ONE_AXIS, 2),
     Case("the same, closer", case(ONE_AXIS, positions=[-3, 3]), 2),
     Case("components: 95:5, 2% doublets", DOUBLETS, 2, 200),
+    Case("the same, 300 rows", case(DOUBLETS, n=300), 2, 200),
 ]
 CORRELATED_CASES = [
     Case("correlation 0.05", case(sim.correlated, correlation=0.05), 2, 20),
@@ -156,7 +158,7 @@ def algorithms() -> Iterable[Row]:
 
 def inclusion() -> Iterable[Row]:
     """The share of members among rows with a PIP near each value."""
-    for each in (MIXED_CASES[i] for i in (0, 2, 5, 6, 8, 15, 16)):
+    for each in (MIXED_CASES[i] for i in (0, 2, 5, 6, 8, 16, 17)):
         found = [(result.pip, ~is_null) for result, is_null in results(each, 30)]
         pip, member = (np.concatenate(column) for column in zip(*found, strict=True))
         shares = {f"PIP {at}": share(member[abs(pip - at) < 0.025]) for at in (0.5, 0.7, 0.9)}

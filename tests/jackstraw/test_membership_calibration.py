@@ -17,7 +17,7 @@ def test_noise_rarely_passes(case):
     assert bench.measure(case, repeats=5)[0].mean() < 0.07
 
 
-@named(bench.MIXED_CASES[:3] + bench.MIXED_CASES[-3:-1])
+@named(bench.MIXED_CASES[:3] + bench.MIXED_CASES[-4:-2])
 def test_the_default_keeps_the_published_power_where_that_is_valid(case):
     false_positives, *_, power = bench.measure(case, repeats=8).mean(axis=1)
     assert false_positives < 0.07

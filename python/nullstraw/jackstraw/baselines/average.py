@@ -14,6 +14,10 @@ _MAX_ROWS = 2**15
 _MAX_CELLS = 2**20
 _MIN_ROWS = 1000
 _MIN_WHOLE_ROWS = 100
+# A cluster with a smaller share of the rows may be a few outliers, and counts for less.
+_FULL_VOTE = 0.05
+# Non-members pull a small cluster's centre inwards, so the true midpoint lies farther out.
+_OVERSHOOT = 1.5
 _EM_STEPS = 30
 _MAX_PRIOR_FREEDOM = 10
 
@@ -88,6 +92,11 @@ def estimate_average(
     slices = np.ones(k, dtype=np.int64)
     slices[present] = np.bincount(islands)[islands]
     rows += origin
+    if n_islands == 1:
+        # Without a valley, non-members may be noise around the mean, or lie midway between real
+        # clusters of unequal size. Synthetic rows from there fit better, so they cover both.
+        votes = np.minimum(np.bincount(labels), _FULL_VOTE * len(rows))
+        rows += _OVERSHOOT * votes @ centres / votes.sum()
     return Average(members, frame, rows.T, whole_rows, slices, stray_share)
 
 

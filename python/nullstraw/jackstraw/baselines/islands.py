@@ -15,8 +15,10 @@ from ..._engine.types import Bools, Floats, Ints
 # Windows on the line from one centre (0) to another (1). A peak may lie beyond its centre, which
 # non-members pull inwards; a valley lies between the centres.
 _SPOTS = np.arange(-4, 13) / 8
-_WIDTHS = np.array([[0.5], [0.25]])
 _BETWEEN = (_SPOTS > 0) & (_SPOTS < 1)
+_WIDTHS = np.array([[0.5], [0.25]])
+# The widths of a valley and of its peaks, as rows of _WIDTHS, and the valley's share of the two.
+_VALLEY, _PEAK, _SHARE = [0, 1, 0], [0, 1, 1], np.array([[1 / 2], [1 / 2], [2 / 3]])
 _VALLEY_LEVEL = 0.002
 _NEIGHBOURS = 3
 _TUBE_QUANTILE = 0.9
@@ -73,10 +75,11 @@ def _has_valley(
     along = np.sort(along[inside] + shift * in_a[inside] - shift * in_b[inside])
     starts, ends = (np.searchsorted(along, _SPOTS + side * _WIDTHS / 2) for side in (-1, 1))
     counts = ends - starts
-    left = np.maximum.accumulate(counts, axis=1)
-    right = np.maximum.accumulate(counts[:, ::-1], axis=1)[:, ::-1]
-    low, high = counts[:, _BETWEEN], np.minimum(left, right)[:, _BETWEEN]
-    return bool((bdtr(low, low + high, 0.5) < _VALLEY_LEVEL).any())
+    # For each spot, the highest window that lies three spots or more to each side.
+    left = np.roll(np.maximum.accumulate(counts, axis=1), 3, axis=1)
+    right = np.roll(np.maximum.accumulate(counts[:, ::-1], axis=1)[:, ::-1], -3, axis=1)
+    low, high = counts[_VALLEY][:, _BETWEEN], np.minimum(left, right)[_PEAK][:, _BETWEEN]
+    return bool((bdtr(low, low + high, _SHARE) < _VALLEY_LEVEL).any())
 
 
 def _untied(rows: Floats, rng: np.random.Generator) -> Floats:
