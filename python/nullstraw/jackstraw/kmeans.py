@@ -1,8 +1,9 @@
-"""K-means and cluster means, from the Rust core."""
+"""First fits and cluster means, from the Rust core."""
 
 import numpy as np
 
 from .. import _core
+from .._engine.memory import require_memory
 from .._engine.run import Workers
 from .._engine.types import Floats, Ints
 
@@ -14,9 +15,18 @@ def fit_kmeans(
 
     With fewer than `k` distinct rows, some clusters are empty.
     """
-    values = np.ascontiguousarray(values)
-    labels, centres, inertia, _ = _core.fit_clusters(values, "kmeans", k, n_init, seed, workers)
-    return labels.astype(np.int64), centres.reshape(k, -1), inertia
+    return fit_clusters(values, "kmeans", k, n_init, seed, workers)[:3]
+
+
+def fit_clusters(
+    values: Floats, algorithm: str, k: int, n_starts: int, seed: int, workers: Workers
+) -> tuple[Ints, Floats, float, list[int]]:
+    """Labels, centres, cost and (for PAM) medoids."""
+    require_memory(4 * values.size + 64 * len(values), "clustering X", "reduce it by PCA first")
+    labels, centres, cost, medoids = _core.fit_clusters(
+        np.ascontiguousarray(values), algorithm, k, n_starts, seed, workers
+    )
+    return labels.astype(np.int64), centres.reshape(k, -1), cost, medoids
 
 
 def cluster_means(values: Floats, labels: Ints, k: int, workers: Workers) -> Floats:

@@ -24,7 +24,7 @@ from .membership_result import Baseline, MembershipResult
 from .resampling import ForeignRefit
 
 MIN_STRATUM_ROWS = 5
-_BYTES_PER_NULL_VALUE = 32
+_BYTES_PER_NULL_VALUE = 40
 
 
 def membership_test(
@@ -127,6 +127,7 @@ def membership_test(
             n_resamples=n_resamples,
             run=run,
         )
+        _require_memory(study)
         outcomes = _outcomes(study, baseline)
 
     def for_all_rows(column: Any, missing: float = np.nan) -> Any:
@@ -228,10 +229,21 @@ def _checked_counts(
             wanted = min(wanted, max(n_rows, 100_000))
         n_resamples = -(-wanted // n_synthetic)
     n_resamples = check_count("n_resamples", n_resamples)
-    count = n_synthetic * n_resamples
-    way_out = "lower n_resamples or n_synthetic"
-    require_memory(_BYTES_PER_NULL_VALUE * count, f"{count:,} null values", way_out)
     return n_synthetic, n_resamples
+
+
+def _require_memory(study: Study) -> None:
+    count = study.n_synthetic * study.n_resamples
+    kept_centres = 0 if study.pool else study.n_resamples * study.centres.nbytes
+    null_bytes = _BYTES_PER_NULL_VALUE * count + kept_centres
+    require_memory(null_bytes, f"{count:,} null values", "lower n_resamples or n_synthetic")
+    if isinstance(study.refit, BuiltInRefit):
+        # A float32 copy of the data, and the synthetic rows of a few refits in both precisions.
+        each = 12 * study.n_synthetic * study.values.shape[1] + 12 * len(study.values)
+        refit_bytes = study.values.nbytes // 2 + min(study.run.n_jobs, 4) * each
+    else:
+        refit_bytes = 2 * study.run.n_jobs * study.refit.values.nbytes
+    require_memory(null_bytes + refit_bytes, "the refits", "lower n_jobs, or reduce X by PCA")
 
 
 def _checked_strata(batches: Groups | None, tested: Ints, baseline: str) -> Codes:

@@ -9,7 +9,7 @@ from ... import _core
 from ..._engine.inputs import Groups
 from ..._engine.run import Run, Workers
 from ..._engine.types import Floats, Ints
-from ..kmeans import cluster_means
+from ..kmeans import cluster_means, fit_clusters
 from .base import Clusterer, Clustering
 
 N_STARTS = {"kmeans": 10, "pam": 3, "minibatch": 3}
@@ -35,7 +35,7 @@ class BuiltIn(Clusterer):
     algorithm: str
 
     def cluster(self, values: Floats, k: int, seed: int, workers: Workers) -> Ints:
-        return self._fit(np.ascontiguousarray(values), k, seed, workers)[0]
+        return self._fit(values, k, seed, workers)[0]
 
     def fit(self, values: Floats, k: int, run: Run) -> Clustering:
         """Cluster the user's data."""
@@ -78,14 +78,10 @@ class BuiltIn(Clusterer):
     ) -> tuple[Ints, Floats, Ints | None]:
         self._check_count(k)
         n_starts = N_STARTS[self.algorithm]
-        labels, centres, _, medoids = _core.fit_clusters(
+        labels, centres, _, medoids = fit_clusters(
             values, self.algorithm, k, n_starts, seed, workers
         )
-        return (
-            labels.astype(np.int64),
-            centres.reshape(k, -1),
-            np.array(medoids) if medoids else None,
-        )
+        return labels, centres, np.array(medoids) if medoids else None
 
 
 def _medoid(values: Floats, members: Ints, run: Run) -> int:
