@@ -155,11 +155,11 @@ def pcarand() -> Iterator[Row]:
     The large cases spend their time on data sets, with 39 resamples each: enough for 0.05 only.
     """
     for n_rows, kind, n_sets in [
-        (3000, "two clusters", 40),
-        (3000, "heavy tails", 28),
-        (300, "Gaussian", 48),
-        (300, "exponential", 48),
-        (300, "heavy tails", 48),
+        (3000, "two clusters", 32),
+        (3000, "heavy tails", 20),
+        (300, "Gaussian", 36),
+        (300, "exponential", 36),
+        (300, "heavy tails", 36),
         (50, "two clusters", 100),
     ]:
         for exact in (True, False):
@@ -182,7 +182,7 @@ def _both_high(X: np.ndarray) -> int:
 
 def _other_test(test: str, fitted: bool, real: bool, seed: int) -> float:
     rng = np.random.default_rng(seed)
-    X, labels = Case(200, 6, distance=4, correlation=0.5 * real).draw(rng)
+    X, labels = Case(400, 6, distance=2.5, correlation=0.5 * real).draw(rng)
     null = ns.WithinClusters(None if fitted else labels)
     options = {"n_resamples": 99, "rng": seed, "n_jobs": 1}
     if test == "randomization_test":
@@ -190,13 +190,13 @@ def _other_test(test: str, fitted: bool, real: bool, seed: int) -> float:
     # The class follows the cluster in four rows of five, or else one column inside the clusters.
     y = np.where(rng.random(len(X)) < 0.8, labels, 1 - labels)
     if real:
-        X[:, -1] += 2 * y
+        X[:, -1] += 2.5 * y
     return ns.classification_test(X, y, GaussianNB(), null, **options).pvalue
 
 
 def other_tests() -> Iterator[Row]:
-    """One p-value for each data set of 200 × 6, with two clusters 4 SD apart."""
-    for test, n_sets in [("randomization_test", 400), ("classification_test", 100)]:
+    """One p-value for each data set of 400 × 6, with two clusters 2.5 SD apart."""
+    for test, n_sets in [("randomization_test", 300), ("classification_test", 80)]:
         for fitted in (False, True):
             plain = _over_data_sets(_other_test, n_sets, test, fitted, False)
             real = _over_data_sets(_other_test, n_sets // 5, test, fitted, True)

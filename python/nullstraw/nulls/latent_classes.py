@@ -6,6 +6,7 @@ among three or more columns is therefore taken for clusters on slight evidence. 
 just two columns is left to be found, unless clusters describe it better than a correlation does.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,9 +18,8 @@ from .tilted_mixture import FLEXIBLE, PLAIN, Fit, Terms, improve
 
 # Gains in log likelihood for each parameter of a cluster. Splitting noise gains a little under 1.
 _CLEAR = 1.5
+_FAIR = 1.0
 _SLIGHT = 0.7
-# Among p columns of noise, the best pair gains about 2 log p. A real one is this far above.
-_PAIR_MARGIN = 8
 _FEWEST_ROWS_TO_SPLIT = 4
 # In standard deviations. Cutting a Gaussian in two gives 2.7, and a uniform 3.5.
 _HUMP_SEPARATION = 3.8
@@ -27,6 +27,7 @@ _FEWEST_ROWS_IN_HUMP = 10
 _POWER_STEPS = 30
 _TRIES = 2
 _PAIR_COLUMNS = 16
+_SURVEYED_COLUMNS = 200
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,13 @@ class _Trial:
     pair_gain: float
 
 
-def class_chances(values: Floats, k: int | None, max_k: int, run: Run) -> Floats:
-    """Each row's posterior chance of being in each of `k` clusters; None chooses k."""
+def class_chances(
+    values: Floats, k: int | None, max_k: int, run: Run, outcome: Ints | None = None
+) -> Floats:
+    """Each row's posterior chance of being in each of `k` clusters; None chooses k.
+
+    An `outcome` joins the last fit only, so it sharpens the clusters but adds none.
+    """
     varying = np.ptp(values, axis=0) > 0
     if varying.sum() < 2 or (k or max_k) == 1:
         return np.ones((len(values), 1))
@@ -66,7 +72,8 @@ def class_chances(values: Floats, k: int | None, max_k: int, run: Run) -> Floats
         pass
     if len(search.fit.chances) == 1:
         return np.ones((len(values), 1))
-    return improve(search.terms, search.fit, n_steps=100, floor=search.floor / 10).chances.T
+    fit = improve(search.terms, search.fit, n_steps=100, floor=search.floor / 10, outcome=outcome)
+    return fit.chances.T
 
 
 class _Search:
@@ -79,20 +86,21 @@ class _Search:
 
     @property
     def n_parameters(self) -> int:
-        """What one more cluster costs."""
-        return len(self.columns) * len(self.terms.by_row[0]) + 1
+        """What one more cluster costs, with the plain terms."""
+        return len(self.columns) * PLAIN + 1
 
     @property
     def floor(self) -> float:
-        return self.n_parameters / 200
+        return self.terms.by_row[:, :, 0].size / 200
 
     def step(self, *, forced: bool) -> bool:
         """Add a cluster or a pair. False ends the search."""
         members = self._draw_members()
+        bic_penalty = self.n_parameters * math.log(self.columns.shape[1]) / 2
         trials = []
         for split in self._splits(members)[:_TRIES]:
             trials.append(trial := self._try(split))
-            by_bic = trial.fit.gain - self.fit.gain > self.n_parameters * self._log_rows / 2
+            by_bic = trial.fit.gain - self.fit.gain > bic_penalty
             if trial.evidence > (_SLIGHT if by_bic else _CLEAR):
                 return self._accept(trial.fit)
         if (cut := _clearest_gap(self.columns, members)) is not None:
@@ -100,19 +108,25 @@ class _Search:
         if not trials:
             return False
         best = max(trials, key=lambda trial: trial.evidence)
-        if forced:
+        widespread = best.evidence > _SLIGHT and self._is_dependence_widespread(members)
+        if forced or (widespread and best.evidence > _FAIR):
             return self._accept(best.fit)
         paired = max(trials, key=lambda trial: trial.pair_gain)
-        if paired.pair_gain > 2 * np.log(len(self.columns)) + _PAIR_MARGIN:
+        if paired.pair_gain > self._least_pair_gain:
             self.free[paired.pair[1]] = False
             return self._accept(replace(self.fit, pairs=(*self.fit.pairs, paired.pair)))
+        if widespread:
+            return self._accept(best.fit)
         if best.evidence > _SLIGHT:
             self.fit = best.fit  # a spare, in case it is real but too faint to be sure of
         return False
 
     @property
-    def _log_rows(self) -> float:
-        return float(np.log(self.columns.shape[1]))
+    def _least_pair_gain(self) -> float:
+        """Among p columns of noise, the best pair gains about 2 log p. With few rows, even plain
+        clusters can pass for a pair, so the margin above that is wider."""
+        n_columns, n_rows = self.columns.shape
+        return 2 * math.log(n_columns) + min(8, max(3, 4000 / n_rows))
 
     def _draw_members(self) -> dict[int, Ints]:
         """The rows of each cluster that could be split."""
@@ -121,6 +135,20 @@ class _Search:
         labels = (below < self.rng.random(below.shape[1])).sum(axis=0)
         large = np.flatnonzero(np.bincount(labels) >= _FEWEST_ROWS_TO_SPLIT)
         return {int(cluster): np.flatnonzero(labels == cluster) for cluster in large}
+
+    def _is_dependence_widespread(self, members: dict[int, Ints]) -> bool:
+        """Many small clusters each give weak evidence, which adds up over clusters and pairs."""
+        residuals = [
+            _whiten(self.terms.by_row[:_SURVEYED_COLUMNS, :PLAIN].take(rows, axis=2))[:, 0]
+            for rows in members.values()
+        ]
+        products = sum(block @ block.T for block in residuals)
+        squares = np.triu(products, 1) ** 2 / sum(map(len, members.values()))
+        # Lone pairs are no sign of clusters: set aside each column's strongest partner.
+        strongest = (squares + squares.T).max(axis=0)
+        lone = (squares > 9) & (squares >= strongest) & (squares >= strongest[:, None])
+        n_pairs = math.comb(len(squares), 2) - lone.sum()
+        return bool(squares[~lone].sum() > n_pairs + 2.5 * np.sqrt(2 * n_pairs))
 
     def _splits(self, members: dict[int, Ints]) -> list[_Split]:
         """The best split of each cluster, the most promising first."""
@@ -145,6 +173,10 @@ class _Search:
         fit = improve(self.terms, start, n_steps=60, floor=self.floor, share=0.003)
         before, after = (_pair_gains(self.terms, f, split.columns) for f in (self.fit, fit))
         beyond_pair = fit.gain - self.fit.gain - (before - after).max()
+        # A flexible term gains about a half by chance. In a large cluster it gains more, by making
+        # up for shapes that the terms fit imperfectly.
+        n_flexible = len(self.columns) * (self.terms.by_row.shape[1] - PLAIN)
+        beyond_pair -= n_flexible * min(1.6, 0.5 + len(split.rows) / 800)
         a, b = split.columns[list(np.unravel_index(before.argmax(), before.shape))]
         return _Trial(fit, beyond_pair / self.n_parameters, (int(a), int(b)), before.max())
 

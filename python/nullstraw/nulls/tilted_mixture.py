@@ -93,8 +93,19 @@ class Fit:
         return cls(np.ones((1, n_rows)), slopes, np.zeros((1, n_rows), dtype=bool))
 
 
-def improve(terms: Terms, fit: Fit, *, n_steps: int, floor: float, share: float = 0) -> Fit:
-    """EM, until a step gains less than `floor`, or than `share` of what all steps have gained."""
+def improve(
+    terms: Terms,
+    fit: Fit,
+    *,
+    n_steps: int,
+    floor: float,
+    share: float = 0,
+    outcome: Ints | None = None,
+) -> Fit:
+    """EM, until a step gains less than `floor`, or than `share` of what all steps have gained.
+
+    `outcome` is a class for each row, modelled as one more column, of categories.
+    """
     n_columns, n_terms, n_rows = terms.by_row.shape
     by_row = terms.by_row.reshape(-1, n_rows)
     by_bin = np.ascontiguousarray(terms.by_bin[:, : 1 + n_terms])
@@ -118,6 +129,9 @@ def improve(terms: Terms, fit: Fit, *, n_steps: int, floor: float, share: float 
         logits += offsets[:, None]
         for pair in fit.pairs:
             logits += _log_copula(terms.by_row[pair, 0], chances, sizes)
+        if outcome is not None:
+            table = np.array([np.bincount(outcome, weights) for weights in chances]) + 1e-9
+            logits += np.log(table / table.sum(axis=1, keepdims=True)).take(outcome, axis=1)
         logits[fit.barred] = -np.inf
         chances, log_evidence = _softmax(logits)
         before, gain = gain, float(log_evidence.sum() - (log_sums * counts).sum())

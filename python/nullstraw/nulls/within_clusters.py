@@ -1,6 +1,6 @@
 """The null model "given the cluster, columns are independent"."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -36,6 +36,9 @@ class WithinClusters(NullModel):
     `strata` (a batch or donor for each row) keeps values inside their stratum as well, and fits
     clusters to each stratum on its own.
 
+    If a statistic compares the rows with labels from outside the data, pass those as `outcome`;
+    `classification_test` does so itself. Samples then keep the outcome's tie to fitted clusters.
+
     >>> import nullstraw as ns
     >>> glass = ns.datasets.glass(with_type=True)
     >>> null = ns.WithinClusters(glass.pop("Type"))
@@ -45,7 +48,9 @@ class WithinClusters(NullModel):
 
     clusters: Any = None
     strata: Any = None
+    _: KW_ONLY
     max_k: int = 25
+    outcome: Any = None
 
     def __post_init__(self) -> None:
         check_count("max_k", self.max_k)
@@ -96,6 +101,10 @@ class WithinClusters(NullModel):
         """Each row's chance of being in each cluster of its stratum."""
         if self.clusters is not None:
             check_cluster_count("clusters", self.clusters, values)
+        outcome = None
+        if self.outcome is not None:
+            shape = (len(values), values.shape[1])
+            outcome = as_groups(self.outcome, shape, name="outcome", noise=False).codes
         members = np.split(np.argsort(strata, kind="stable"), np.bincount(strata).cumsum()[:-1])
         fits = [
             class_chances(
@@ -103,6 +112,7 @@ class WithinClusters(NullModel):
                 self.clusters,
                 self.max_k,
                 run.child(stratum),
+                None if outcome is None else outcome[rows],
             )
             for stratum, rows in enumerate(members)
         ]

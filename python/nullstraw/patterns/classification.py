@@ -1,7 +1,7 @@
 """How much of a classifier's accuracy does a null model explain?"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from .._engine.result import Result
 from .._engine.run import Run
 from .._engine.types import Bools, Floats, Ints, MatrixLike, Rng
 from ..nulls.base import NullModel
+from ..nulls.in_basis import InBasis
+from ..nulls.within_clusters import WithinClusters
 from .randomization import resample_statistic
 
 if TYPE_CHECKING:
@@ -99,7 +101,7 @@ def classification_test(
         table.columns if all(isinstance(name, str) for name in table.columns) else None,
     )
     observed, null_values, _, pvalue = resample_statistic(
-        table, accuracy, null, None, n_resamples, run.child(2)
+        table, accuracy, _with_outcome(null, classes.codes), None, n_resamples, run.child(2)
     )
     return ClassificationResult(
         statistic=float(observed),
@@ -109,6 +111,14 @@ def classification_test(
         settings={"null": null, "n_resamples": n_resamples, "test_size": test_size},
         seed=run.seed,
     )
+
+
+def _with_outcome(null: NullModel, codes: Ints) -> NullModel:
+    if isinstance(null, InBasis):
+        return replace(null, null=_with_outcome(null.null, codes))
+    if isinstance(null, WithinClusters) and null.outcome is None:
+        return replace(null, outcome=codes)
+    return null
 
 
 def _hold_out(codes: Ints, test_size: float, rng: np.random.Generator) -> Bools:
