@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from nullstraw._engine.run import Workers
-from nullstraw.jackstraw.pca import eigen
+from nullstraw.jackstraw.pca import eigen, products
 from nullstraw.jackstraw.pca.columns import centred_columns
 from nullstraw.jackstraw.pca.model import Model
 from nullstraw.jackstraw.pca.spectrum import Spectrum
@@ -100,3 +100,15 @@ def test_permutations_are_uniform(store):
     _, counts = np.unique(copies.project(np.eye(4)).round(6), axis=1, return_counts=True)
     assert counts.size == 12
     assert ((counts - 500) ** 2 / 500).sum() < 37  # χ² with 11 degrees of freedom, at 1e-4
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_products_in_strips_are_right_and_the_same_on_any_threads(order, monkeypatch):
+    monkeypatch.setattr(products, "_PRODUCTS_BETWEEN_CHECKS", 2**22)
+    lines = np.asarray(planted((600, 70), 1), order=order)
+    gram = products.gram_of_lines(lines, Workers(1))
+    np.testing.assert_allclose(gram, lines @ lines.T, atol=1e-11)
+    np.testing.assert_array_equal(products.gram_of_lines(lines, Workers(3)), gram)
+    image = products.times_symmetric(lines.T, gram, Workers(1))
+    np.testing.assert_allclose(image, lines.T @ gram, atol=1e-8)
+    np.testing.assert_array_equal(products.times_symmetric(lines.T, gram, Workers(3)), image)

@@ -1,13 +1,13 @@
 """How many principal components are more than noise? Parallel analysis by permutation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from .._engine.memory import require_memory
+from .._engine.memory import available_bytes, require_memory
 from .._engine.options import check_count, check_number
 from .._engine.pvalues import monte_carlo_pvalue, tie_floor
 from .._engine.result import Result
@@ -15,7 +15,7 @@ from .._engine.run import Run, Workers
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
 from .pca.columns import Columns, as_any_table, centred_columns
-from .pca.eigen import Gram
+from .pca.eigen import LARGEST_GRAM, Gram
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -112,6 +112,7 @@ def choose_components(
         most = min(most, max_components)
     require_memory(16 * n_resamples * most, "the null values", "raise alpha or lower n_resamples")
 
+    run = _within_memory(run, columns)
     gram = Gram.of(columns, run.workers)
     count = _worth_testing(gram, most, run.child(0))
     while True:
@@ -133,6 +134,14 @@ def choose_components(
         settings={"alpha": alpha, "max_components": max_components, "n_resamples": n_resamples},
         seed=run.seed,
     )
+
+
+def _within_memory(run: Run, columns: Columns) -> Run:
+    """Each thread holds a permuted copy of the data and its Gram matrix, so fewer may fit."""
+    per_entry = 8 if isinstance(columns.body, np.ndarray) else 36
+    each = per_entry * columns.body.size + 24 * min(columns.gram_size, LARGEST_GRAM) ** 2
+    require_memory(each, "a permuted copy of X", "pass fewer rows or columns")
+    return replace(run, n_jobs=max(1, min(run.n_jobs, available_bytes() // (2 * each))))
 
 
 def _worth_testing(gram: Gram, most: int, run: Run) -> int:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _NULLS_PER_COLUMN = 10
 _FEWEST_NULLS = 10_000
+_FEWEST_FOR_PI0 = 100
 _CELLS_PER_BATCH = 2**19
 
 
@@ -132,7 +133,7 @@ def feature_test(
 
     pvalue, scale = scaled_pvalues(statistic, null, sources, columns, model.n_tested, run.n_jobs)
     pvalue = pvalue[testable]
-    share = fdr.pi0(pvalue) if pi0 is None else pi0
+    share = _cautious_pi0(pvalue) if pi0 is None else pi0
 
     def for_all(values: Floats, otherwise: float) -> Floats:
         filled = np.full(table.shape[1], otherwise)
@@ -201,6 +202,13 @@ def _observed(columns: Columns, spectrum: Spectrum, model: Model) -> Floats:
         )
     products = spectrum.products[: model.n_components].T
     return model.f_statistics(products, overlaps, columns.fits[:, 1:], columns.unfitted)
+
+
+def _cautious_pi0(pvalue: Floats) -> float:
+    """With a few hundred columns, the smoother's noise alone lifts the FDR by a tenth or more."""
+    if pvalue.size < _FEWEST_FOR_PI0:
+        return 1.0
+    return max(fdr.pi0(pvalue), fdr.pi0(pvalue, lambdas=0.5))
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,7 @@ from ..._engine.inputs import Table, as_sparse_table, as_table
 from ..._engine.memory import require_memory
 from ..._engine.run import Workers
 from ..._engine.types import Floats, Ints, MatrixLike
-
-_PRODUCTS_BETWEEN_CHECKS = 8e9
+from .products import gram_of_lines
 
 
 @dataclass(frozen=True)
@@ -93,13 +92,7 @@ class Columns(ABC):
 
 class DenseColumns(Columns):
     def gram(self, workers: Workers) -> Floats:
-        lines = self.body if self.is_tall else self.body.T
-        step = int(_PRODUCTS_BETWEEN_CHECKS / len(lines) ** 2)
-        total: Floats = lines[:, :step] @ lines[:, :step].T
-        for start in range(step, lines.shape[1], step):
-            workers.advance(0)
-            total += lines[:, start : start + step] @ lines[:, start : start + step].T
-        return total
+        return gram_of_lines(self.body if self.is_tall else self.body.T, workers)
 
     def combine(self, weights: Floats) -> Floats:
         sums: Floats = weights @ self.body

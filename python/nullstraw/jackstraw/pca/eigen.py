@@ -10,6 +10,7 @@ from scipy import linalg
 from ..._engine.run import Workers
 from ..._engine.types import Floats
 from .columns import Columns
+from .products import times_symmetric
 
 # A larger Gram matrix would take over 128 MB, and longer to form than to do without.
 LARGEST_GRAM = 4096
@@ -39,7 +40,9 @@ class Gram:
 
     def times(self, vectors: Floats) -> Floats:
         self.workers.advance(0)
-        return self.columns.gram_times(vectors) if self.matrix is None else vectors @ self.matrix
+        if self.matrix is None:
+            return self.columns.gram_times(vectors)
+        return times_symmetric(vectors, self.matrix, self.workers)
 
     def leading(self, count: int, allowed: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         """The `count` largest eigenvalues, and their vectors as rows.

@@ -31,7 +31,8 @@ def scaled_pvalues(
         seen, level_of, counts = np.unique(levels[sources], return_inverse=True, return_counts=True)
         means = np.bincount(level_of, roots / np.sqrt(scale[sources])) / counts
         rising = isotonic_regression(means, weights=counts).x
-        return np.maximum(1, scale * np.interp(levels, seen, rising) ** 2)
+        fitted: Floats = np.maximum(1, scale * np.interp(levels, seen, rising) ** 2)
+        return fitted
 
     scale = refined(np.ones(columns.n_columns), (columns.fits**2).sum(axis=1))
     scale = refined(scale, columns.unfitted)
