@@ -29,7 +29,7 @@ pub struct Products {
 }
 
 impl Products {
-    /// Also returns the columns that the pairs use, in the order of `columns_mut`.
+    /// Each pair is ascending. Also returns the columns that the pairs use, in the order of `columns_mut`.
     pub fn new(n_rows: usize, pairs: ArrayView2<i64>) -> (Self, Vec<usize>) {
         let mut used = vec![false; pairs.fold(0, |end, &column| end.max(column as usize + 1))];
         pairs.for_each(|&column| used[column as usize] = true);
@@ -38,16 +38,17 @@ impl Products {
         let mut numbers = HashMap::new();
         let slot = |pair: ndarray::ArrayView1<i64>| {
             let [a, b] = [0, 1].map(|i| wanted.partition_point(|&c| c < pair[i] as usize));
-            let corner = [a - a % TILE, b - b % TILE];
+            // As a < b, tiles that start at b = 1 spend less on the diagonal.
+            let corner = [a - a % TILE, b - (b - 1) % TILE];
             let number = *numbers.entry(corner).or_insert_with(|| {
                 tiles.push(corner);
                 tiles.len() - 1
             });
-            (number * TILE + a % TILE) * TILE + b % TILE
+            (number * TILE + a % TILE) * TILE + (b - 1) % TILE
         };
         let slots = pairs.outer_iter().map(slot).collect();
         let stride = n_rows.next_multiple_of(LANES);
-        let buffer = vec![0.0; stride * wanted.len().next_multiple_of(TILE) + LANES];
+        let buffer = vec![0.0; stride * (wanted.len() + TILE) + LANES];
         let products = Self {
             n_rows,
             n_columns: wanted.len(),
