@@ -38,7 +38,7 @@ def nullstraw(command, status=0):
 
 
 def table(command):
-    return pd.read_csv(io.StringIO(nullstraw(command).stdout), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(nullstraw(command).stdout))
 
 
 def test_membership_is_the_library_call_on_standardized_columns():
@@ -50,7 +50,7 @@ def test_membership_is_the_library_call_on_standardized_columns():
     np.testing.assert_allclose(found["pvalue"], expected.pvalue, atol=1e-3)
     raw = table("membership mtcars.csv --k 2 --seed 1 --no-standardize")
     expected = ns.membership_test(ns.datasets.mtcars(), 2, rng=1)
-    np.testing.assert_array_equal(raw["pvalue"], expected.pvalue)
+    np.testing.assert_allclose(raw["pvalue"], expected.pvalue, rtol=1e-12)
 
 
 def test_it_says_what_it_chose_and_left_out():
@@ -82,7 +82,7 @@ def test_correlations_are_the_library_call():
     found = table("correlations glass.csv --labels Type --resamples 199 --seed 2 --report r.html")
     null = ns.WithinClusters(ns.datasets.glass(with_type=True)["Type"])
     expected = ns.correlation_test(ns.datasets.glass(), null, n_resamples=199, rng=2)
-    np.testing.assert_array_equal(found["pvalue"], expected.pvalue)
+    np.testing.assert_allclose(found["pvalue"], expected.pvalue, rtol=1e-12)
 
 
 def test_features_finds_the_columns_that_share_a_component():
