@@ -146,7 +146,7 @@ def correlated() -> Iterable[Row]:
 
 def algorithms() -> Iterable[Row]:
     """300 rows and 20 columns. Python's refits are slow, so there are 30 resamples."""
-    cases = [Case("noise", case(sim.noise, n=300), 3, 30), Case("table", case(TABLE, n=300), 3, 12)]
+    cases = [Case("noise", case(sim.noise, n=300), 3, 30), Case("table", case(TABLE, n=300), 3, 30)]
     for name, arguments in ALGORITHMS.items():
         for each in cases:
             options = arguments(each.k) | {"n_resamples": 30}

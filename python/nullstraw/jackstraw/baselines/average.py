@@ -18,6 +18,7 @@ _MIN_WHOLE_ROWS = 100
 _FULL_VOTE = 0.05
 # Non-members pull a small cluster's centre inwards, so the true midpoint lies farther out.
 _OVERSHOOT = 1.5
+_FEWEST_ROWS = 5
 _EM_STEPS = 30
 _MAX_PRIOR_FREEDOM = 10
 
@@ -161,7 +162,7 @@ def _place_midpoint(
     """
     n, sizes, floor = len(rows), np.bincount(labels), 1e-12 * total**2
     shares = _midpoint_shares(
-        centres, islands, np.maximum(total**2 - sizes @ centres**2 / n, floor)
+        centres, sizes, islands, np.maximum(total**2 - sizes @ centres**2 / n, floor)
     )
     stray, n_stray = np.zeros(n), 0.1 * n
     for _ in range(_EM_STEPS):
@@ -183,13 +184,13 @@ def _place_midpoint(
     return np.vstack([means, midpoint]), parts
 
 
-def _midpoint_shares(centres: Floats, islands: Ints, variance: Floats) -> Floats:
-    """Each cluster counts once, but slices of one cloud count once together."""
+def _midpoint_shares(centres: Floats, sizes: Ints, islands: Ints, variance: Floats) -> Floats:
+    """Each cluster counts once, but slices of one cloud count once together, and outliers not."""
     from scipy.spatial.distance import cdist
 
     scaled = centres[:, variance > 0] / np.sqrt(variance[variance > 0])
     # The halves of a Gaussian lie 2.65 of their own standard deviations apart.
     alike = (cdist(scaled, scaled) < 3.2) & (islands == islands[:, None])
-    shares: Floats = 1 / alike.sum(axis=1)
+    shares: Floats = (sizes >= min(_FEWEST_ROWS, sizes.max())) / alike.sum(axis=1)
     shares /= shares.sum()
     return shares
