@@ -147,7 +147,7 @@ def by_sign(values):
 
 
 @given(
-    data=matrices(max_rows=60),
+    data=matrices(max_rows=150),
     k=st.integers(1, 5),
     algorithm=st.sampled_from([*BUILT_IN, "kmeans", "leiden", by_sign]),
     baseline=st.sampled_from(["either", "either", "average", "flat"]),

@@ -14,6 +14,7 @@ from .._engine.result import Result
 from .._engine.run import Run, Workers
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
+from .inclusion import null_share
 from .pca.columns import Columns, as_any_table, centred_columns
 from .pca.model import RESOLUTION, Model
 from .pca.pooling import scaled_pvalues
@@ -133,7 +134,7 @@ def feature_test(
 
     pvalue, scale = scaled_pvalues(statistic, null, sources, columns, model.n_tested, run.n_jobs)
     pvalue = pvalue[testable]
-    share = _cautious_pi0(pvalue) if pi0 is None else pi0
+    share = pi0 or (null_share(pvalue, cautious=True) if pvalue.size >= _FEWEST_FOR_PI0 else 1.0)
 
     def for_all(values: Floats, otherwise: float) -> Floats:
         filled = np.full(table.shape[1], otherwise)
@@ -202,13 +203,6 @@ def _observed(columns: Columns, spectrum: Spectrum, model: Model) -> Floats:
         )
     products = spectrum.products[: model.n_components].T
     return model.f_statistics(products, overlaps, columns.fits[:, 1:], columns.unfitted)
-
-
-def _cautious_pi0(pvalue: Floats) -> float:
-    """With a few hundred columns, the smoother's noise alone lifts the FDR by a tenth or more."""
-    if pvalue.size < _FEWEST_FOR_PI0:
-        return 1.0
-    return max(fdr.pi0(pvalue), fdr.pi0(pvalue, lambdas=0.5))
 
 
 @dataclass(frozen=True)

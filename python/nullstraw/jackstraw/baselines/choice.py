@@ -66,7 +66,7 @@ class _Profiles:
         frame = study.flat_frames[0]
         self.sample, self.freedom = sample, frame.degrees_of_freedom + 1
         self.rows = frame.residuals(study.values[sample])
-        self.rows /= max(self.rows.max(), 1e-300)  # fourth powers follow
+        self.rows /= max(self.rows.max(), -self.rows.min()) or 1  # fourth powers follow
         labels = np.unique(study.labels[sample], return_inverse=True)[1]
         self.sizes, self.centres = np.bincount(labels), group_means(self.rows, labels)
         noise = self.rows - self.centres[labels]
