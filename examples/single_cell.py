@@ -47,8 +47,8 @@ ns.tl.features(adata, rng=0)
 for key in ("split", "membership", "jackstraw"):
     print(adata.uns[key]["summary"], end="\n\n")
 if "is_mixed" in adata.obs:
-    print("Share of cells kept:")
-    print(adata.obs.groupby("is_mixed")["membership_keep"].mean().to_string())
+    print("Mean chance of being a member:")
+    print(adata.obs.groupby("is_mixed")["membership_pip"].mean().to_string())
 
 output = Path(__file__).parent / "output"
 output.mkdir(exist_ok=True)
