@@ -135,7 +135,8 @@ def tests() -> Iterator[Row]:
 
 
 def scaling() -> Iterator[Row]:
-    """`correlation_test(X, WithinClusters())` on one core, with three clusters."""
+    """Three clusters on one core: fitting `WithinClusters()`, and a resample of `correlation_test`
+    with their labels."""
     for kind, n_rows, n_columns in [
         ("tall", 2_000, 10),
         ("tall", 20_000, 10),
@@ -145,17 +146,16 @@ def scaling() -> Iterator[Row]:
         ("wide", 100, 100),
         ("wide", 100, 1_000),
     ]:
-        X = data.blobs(n_rows, n_columns, 3, 6)[0]
+        X, labels = data.blobs(n_rows, n_columns, 3, 6)
         X = X.round() if kind == "tied" else X
         n = min(2000, 4 * 10**8 // (X.size * (1 + n_columns // 20)))
         fit = _once(partial(ns.WithinClusters().stream, X, 1, **ONE_CORE))
-        whole = _once(
-            partial(ns.correlation_test, X, ns.WithinClusters(), n_resamples=n, **ONE_CORE)
-        )
+        null = ns.WithinClusters(labels)
+        test = _once(partial(ns.correlation_test, X, null, n_resamples=n, **ONE_CORE))
         yield {
             "data": f"{kind}, {n_rows:,} × {n_columns:,}",
             "fit": duration(fit),
-            "a resample": duration((whole - fit) / n),
+            "a resample": duration(test / n),
         }
 
 

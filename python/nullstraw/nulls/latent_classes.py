@@ -26,6 +26,7 @@ _HUMP_SEPARATION = 3.8
 _FEWEST_ROWS_IN_HUMP = 10
 _POWER_STEPS = 30
 _TRIES = 2
+_MANY_CLUSTERS = 8
 _PAIR_COLUMNS = 16
 _SURVEYED_COLUMNS = 200
 
@@ -70,6 +71,10 @@ def class_chances(
     search = _Search(values.T[varying], run.generator())
     while len(search.fit.chances) < most and search.step(forced=k is not None):
         pass
+    # Among many clusters some stay merged, and a spare costs little: it touches few rows.
+    if (n_found := len(search.fit.chances)) >= _MANY_CLUSTERS:
+        for _ in range(min(n_found // 3, most - n_found)):
+            search.step(forced=True)
     if len(search.fit.chances) == 1:
         return np.ones((len(values), 1))
     fit = improve(search.terms, search.fit, n_steps=100, floor=search.floor / 10, outcome=outcome)
