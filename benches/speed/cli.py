@@ -44,11 +44,12 @@ def commands() -> Iterator[Row]:
         frame.assign(kind=labels).to_parquet(labelled)
         membership = partial(ns.membership_test, Z, 5, rng=0)
         correlations = partial(ns.correlation_test, X, ns.WithinClusters(labels), n_resamples=19)
+        features = partial(ns.feature_test, Z, 4, n_resamples=20, rng=0)
         for file, words, library in [
             (parquet, "membership --k 5", membership),
             (csv, "membership --k 5", membership),
             (labelled, "correlations --labels kind --resamples 19", correlations),
-            (parquet, "features --components 4", partial(ns.feature_test, Z, 4, rng=0)),
+            (parquet, "features --components 4 --resamples 20", features),
         ]:
             command = partial(_nullstraw, *words.split(), file, "--seed", "0", "--quiet")
             alone, whole = median_seconds(library, command, runs=3)
