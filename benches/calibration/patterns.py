@@ -141,11 +141,11 @@ def _independent_components(n_rows: int, kind: str, rng: np.random.Generator) ->
     return scores * 0.7 ** np.arange(6) @ stats.ortho_group.rvs(6, random_state=rng)
 
 
-def _pcarand(n_rows: int, kind: str, exact: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _pcarand(n_rows: int, kind: str, null: ns.PCARand, seed: int) -> tuple[np.ndarray, np.ndarray]:
     X = _independent_components(n_rows, kind, np.random.default_rng(seed))
     n_resamples = 39 if n_rows > 1000 else 199
     options = {"method": "spearman", "n_resamples": n_resamples, "rng": seed, "n_jobs": 1}
-    result = ns.correlation_test(X, ns.PCARand(exact=exact), **options)
+    result = ns.correlation_test(X, null, **options)
     return result.pvalue, result.qvalue
 
 
@@ -155,6 +155,7 @@ def pcarand() -> Iterator[Row]:
     The large cases spend their time on data sets, with 39 resamples each: enough for 0.05 only.
     """
     for n_rows, kind, n_sets in [
+        (20_000, "two clusters", 4),
         (3000, "two clusters", 32),
         (3000, "heavy tails", 20),
         (300, "Gaussian", 36),
@@ -162,13 +163,16 @@ def pcarand() -> Iterator[Row]:
         (300, "heavy tails", 36),
         (50, "two clusters", 100),
     ]:
-        for exact in (True, False):
-            outcomes = _over_data_sets(
-                _pcarand, n_sets if exact else n_sets // 4, n_rows, kind, exact
-            )
+        nulls = {"`PCARand()`": (ns.PCARand(), n_sets)}
+        if n_rows > 10_000:
+            nulls["`PCARand(weight=0)`"] = (ns.PCARand(weight=0), n_sets)
+        else:
+            nulls["published"] = (ns.PCARand(exact=False), n_sets // 4)
+        for name, (null, count) in nulls.items():
+            outcomes = _over_data_sets(_pcarand, count, n_rows, kind, null)
             row = {
                 "data": f"{n_rows:,} rows, {kind}",
-                "null": "`PCARand()`" if exact else "published",
+                "null": name,
                 "data sets": str(len(outcomes)),
                 **_rates(outcomes),
                 "FDR": rate(float((q < 0.1).any()) for _, q in outcomes),
