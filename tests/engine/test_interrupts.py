@@ -1,5 +1,6 @@
 """Ctrl-C stops long work promptly, and leaves the interpreter usable."""
 
+import itertools
 import os
 import signal
 import sys
@@ -37,6 +38,14 @@ LONG = {
 }
 
 
+@pytest.fixture(autouse=True)
+def listen():
+    """A background job inherits SIGINT as ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("name", LONG)
 def test_ctrl_c(name, n_jobs):
@@ -47,8 +56,6 @@ def test_ctrl_c(name, n_jobs):
         sent.append((time.process_time(), time.perf_counter()))
         os.kill(os.getpid(), signal.SIGINT)
 
-    # A background job inherits SIGINT as ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.5, press)
     try:
         timer.start()
@@ -56,9 +63,23 @@ def test_ctrl_c(name, n_jobs):
             LONG[name](rng=0, n_jobs=n_jobs)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, previous)
     # On a busy machine the clock runs on while we wait for a core; the work done does not.
     cpu, wall = time.process_time() - sent[0][0], time.perf_counter() - sent[0][1]
     assert min(cpu, wall) < 0.5
     assert not [t for t in threading.enumerate() if t.name.startswith("nullstraw")]
     np.testing.assert_array_equal(CALLS["membership"](rng=0), expected)
+
+
+def test_ctrl_c_that_the_system_hands_to_a_worker_thread():
+    calls = itertools.count()
+
+    def statistic(sample):
+        if next(calls) == 200:
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        time.sleep(0.002)
+        return 0.0
+
+    with pytest.raises(KeyboardInterrupt):
+        ns.randomization_test(X[:20], statistic, ns.Permutation(), n_resamples=8000, n_jobs=2)
+    # Half a second allows each thread 250 more calls; to finish their batches takes 2,000 in all.
+    assert next(calls) < 200 + 2 * 250

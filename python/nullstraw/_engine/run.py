@@ -6,7 +6,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 MAX_JOBS = 1024
 _SECONDS_BEFORE_BAR = 1.5
+_SECONDS_BETWEEN_POLLS = 0.05
 _BATCHES_PER_JOB = 4
 
 
@@ -172,6 +173,9 @@ def _map_threads(
             raise
 
     def collect(future: Future[T]) -> T:
+        # A Ctrl-C that the system hands to another thread would not end one long wait.
+        while not wait([future], _SECONDS_BETWEEN_POLLS).done:
+            pass
         if future.exception() is not None:
             raise failures[0]
         return future.result()
