@@ -155,19 +155,19 @@ def pcarand() -> Iterator[Row]:
     The large cases spend their time on data sets, with 39 resamples each: enough for 0.05 only.
     """
     for n_rows, kind, n_sets in [
-        (20_000, "two clusters", 4),
-        (3000, "two clusters", 32),
+        (20_000, "two clusters", 12),
+        (3000, "two clusters", 60),
         (3000, "heavy tails", 20),
-        (300, "Gaussian", 36),
+        (3000, "exponential", 20),
+        (300, "Gaussian", 100),
         (300, "exponential", 36),
         (300, "heavy tails", 36),
         (50, "two clusters", 100),
     ]:
-        nulls = {"`PCARand()`": (ns.PCARand(), n_sets)}
-        if n_rows > 10_000:
-            nulls["`PCARand(weight=0)`"] = (ns.PCARand(weight=0), n_sets)
-        else:
-            nulls["published"] = (ns.PCARand(exact=False), n_sets // 4)
+        nulls = {
+            "`PCARand()`": (ns.PCARand(), n_sets),
+            "published": (ns.PCARand(exact=False, sweeps=400), n_sets // 4),
+        }
         for name, (null, count) in nulls.items():
             outcomes = _over_data_sets(_pcarand, count, n_rows, kind, null)
             row = {

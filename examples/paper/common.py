@@ -8,7 +8,7 @@ import pandas as pd
 import nullstraw as ns
 
 EXAMPLES = Path(__file__).resolve().parent.parent
-PUBLISHED = ns.PCARand(exact=False)
+PUBLISHED = ns.PCARand(exact=False, sweeps=400)  # the published chain mixes in these
 
 
 def load(name: str, label: str) -> tuple[np.ndarray, np.ndarray]:

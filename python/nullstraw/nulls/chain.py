@@ -89,14 +89,18 @@ class Decoder(Protocol):
 class ChainNull(NullModel):
     """A null model that runs the Margins chain on some encoding of the data."""
 
-    sweeps: int
-    weight: float = 0.7
+    sweeps: int = 800
+    weight: float | None = None
     bins: int = 20
+
+    @property
+    def _weight(self) -> float:
+        return 0.7 if self.weight is None else self.weight
 
     def __post_init__(self) -> None:
         checked = {
             "sweeps": check_count("sweeps", self.sweeps, high=MAX_SWEEPS),
-            "weight": check_number("weight", self.weight, low=0),
+            "weight": check_number("weight", self._weight, low=0),
             "bins": check_count("bins", self.bins, low=2, high=_core.MAX_BINS),
         }
         # NumPy's small integers would overflow later on.
@@ -114,7 +118,7 @@ class ChainNull(NullModel):
         require_memory(5 * _bytes_per_chain(values), type(self).__name__, way_out)
         unit, decoder = self.encode(values if columns is None else values[:, columns])
         data = to_levels(unit, self.bins)
-        leg = Leg(self.bins, self.weight, self.sweeps, run.kernel_seed(0), run.kernel_seed(1))
+        leg = Leg(self.bins, self._weight, self.sweeps, run.kernel_seed(0), run.kernel_seed(1))
         backward = replace(leg, seed=run.kernel_seed(2), backward=True)
         hub = walk(backward, data, data, range(1), run.workers).ends[0]
         batch_size = _batch_size(values, run.n_jobs)

@@ -23,7 +23,7 @@ class Margins(ChainNull):
         `ns.diagnose` tells whether they are enough.
     weight
         How strongly the histograms are held: a state's probability is proportional to
-        exp(−weight × histogram error). Larger weights need more sweeps.
+        exp(−weight × histogram error). The default is 0.7; larger weights need more sweeps.
     bins
         The histograms' number of bins, from 2 to 20.
 
@@ -34,8 +34,6 @@ class Margins(ChainNull):
     >>> ns.Margins().sample(X, 3, rng=0).shape
     (3, 100, 8)
     """
-
-    sweeps: int = 800
 
     def encode(self, values: Floats) -> tuple[Floats, Decoder]:
         return to_unit(values, values), _Rescale(self.bins, values.min(), values.max())

@@ -12,23 +12,25 @@ from .components import principal_components
 
 # Whitening through the Gram matrix loses as many digits as its condition number has.
 _WORST_CONDITION = 1e4
+_TIED = 1e-10
 
 
 @dataclass(frozen=True, kw_only=True)
 class PCARand(ChainNull):
     """Random data sets with the data's cluster structure, as its principal components show it.
 
-    The Margins chain randomizes the component scores, each scaled by its largest absolute value.
-    The null hypothesis is that the components are independent.
+    The Margins chain randomizes the component scores. The null hypothesis is that the components
+    are independent.
 
     Parameters
     ----------
     exact
-        After the chain, give each component its own values back by rank, and make the components
-        exactly uncorrelated. Samples then have the data's mean and covariance. False gives the
-        published algorithm, whose components spread out within their bins.
+        Run the chain on the scores' ranks, then give each component its own values back by rank,
+        and make the components exactly uncorrelated. Samples then have the data's mean and
+        covariance. False gives the published algorithm, which scales each component by its largest
+        absolute value, and lets it spread out within its bins.
     sweeps, weight, bins
-        The chain's settings, as for `Margins`.
+        The chain's settings, as for `Margins`. With `exact`, the default weight is 0.5.
 
     Examples
     --------
@@ -39,13 +41,17 @@ class PCARand(ChainNull):
     True
     """
 
-    sweeps: int = 400
     exact: bool = True
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if not isinstance(self.exact, bool | np.bool_):
             raise TypeError(f"exact must be True or False, got {self.exact!r}")
+        super().__post_init__()
+
+    @property
+    def _weight(self) -> float:
+        # Ranks fill all the bins, where scores crowd into a few, so less weight holds as tightly.
+        return 0.5 if self.weight is None and self.exact else super()._weight
 
     @property
     def keeps_covariance(self) -> bool:
@@ -54,13 +60,29 @@ class PCARand(ChainNull):
     def encode(self, values: Floats) -> tuple[Floats, Decoder]:
         pca = principal_components(values)
         extent = np.abs(pca.scores).max(axis=0)
-        unit = pca.scores / (2 * extent)
-        unit += 0.5
         if self.exact:
             ascending = np.array(pca.scores.T, order="C")
             ascending.sort()
-            return unit, _Exact(pca.mean, pca.loadings, ascending)
+            return _quantiles(pca.scores, extent), _Exact(pca.mean, pca.loadings, ascending)
+        unit = pca.scores / (2 * extent)
+        unit += 0.5
         return unit, _Published(pca.mean, extent[:, None] * pca.loadings, self.bins)
+
+
+def _quantiles(scores: Floats, extent: Floats) -> Floats:
+    """Each score's place in its component, from 0 to 1. Scores equal but for rounding share one.
+
+    The chain's law is uniform but for the histograms. Quantiles are uniform too, so under the null
+    hypothesis the data is like a draw from it. Scores are not: where components differ in shape,
+    the chain would bias them, and false positives would grow with the number of rows.
+    """
+    unit = np.empty_like(scores)
+    for column, out, size in zip(scores.T, unit.T, extent, strict=True):
+        order = np.argsort(column)
+        starts = np.flatnonzero(np.diff(column[order], prepend=-np.inf) > _TIED * size)
+        counts = np.diff(starts, append=len(column))
+        out[order] = np.repeat(starts + counts / 2, counts) / len(column)
+    return unit
 
 
 @dataclass(frozen=True)
