@@ -159,7 +159,7 @@ def pcarand() -> Iterator[Row]:
         (3000, "two clusters", 60),
         (3000, "heavy tails", 20),
         (3000, "exponential", 20),
-        (300, "Gaussian", 100),
+        (300, "Gaussian", 160),
         (300, "exponential", 36),
         (300, "heavy tails", 36),
         (50, "two clusters", 100),

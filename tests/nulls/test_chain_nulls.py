@@ -1,5 +1,7 @@
 """What Margins and PCARand keep, and their edge cases."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import nullstraw as ns
+from nullstraw._engine.run import Workers
+from nullstraw.nulls.chain import Leg, to_levels, walk
 from tests.strategies import LAYOUTS, matrices, seeds
 
 NULLS = [ns.Margins(sweeps=20), ns.PCARand(sweeps=20), ns.PCARand(sweeps=20, exact=False)]
@@ -182,3 +186,16 @@ def test_settings_may_be_numpy_numbers_at_their_extremes(model):
         X, 2, rng=0
     )
     np.testing.assert_array_equal(samples, model(sweeps=200, weight=1e308).sample(X, 2, rng=0))
+
+
+def test_a_blurred_target_makes_uniform_data_a_typical_state_of_the_chain():
+    data = to_levels(np.random.default_rng(0).random((400, 6)), 20)
+    leg = Leg(bins=20, weight=0.5, sweeps=1, order_seed=0, seed=1, blur_seed=2)
+    short, long = (
+        walk(replace(leg, sweeps=sweeps), data, data, range(1), Workers()).errors[0]
+        for sweeps in (1, 400)
+    )
+    # The mean size of a two-sided geometric offset, at 19 edges of 406 rows and columns.
+    expected = 19 * 406 / np.sinh(0.5)
+    assert short == pytest.approx(expected, rel=0.04)
+    assert long == pytest.approx(expected, rel=0.04)

@@ -39,6 +39,7 @@ class Leg:
     order_seed: int
     seed: int
     backward: bool = False
+    blur_seed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,11 @@ class ChainNull(NullModel):
     bins: int = 20
 
     @property
+    def _blurs_target(self) -> bool:
+        """Whether the chain is drawn to a noisy copy of the data's histograms."""
+        return False
+
+    @property
     def _weight(self) -> float:
         return 0.7 if self.weight is None else self.weight
 
@@ -119,6 +125,8 @@ class ChainNull(NullModel):
         unit, decoder = self.encode(values if columns is None else values[:, columns])
         data = to_levels(unit, self.bins)
         leg = Leg(self.bins, self._weight, self.sweeps, run.kernel_seed(0), run.kernel_seed(1))
+        if self._blurs_target:
+            leg = replace(leg, blur_seed=run.kernel_seed(3))
         backward = replace(leg, seed=run.kernel_seed(2), backward=True)
         hub = walk(backward, data, data, range(1), run.workers).ends[0]
         batch_size = _batch_size(values, run.n_jobs)

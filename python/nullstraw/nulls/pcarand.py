@@ -49,6 +49,10 @@ class PCARand(ChainNull):
         super().__post_init__()
 
     @property
+    def _blurs_target(self) -> bool:
+        return bool(self.exact)
+
+    @property
     def _weight(self) -> float:
         # Ranks fill all the bins, where scores crowd into a few, so less weight holds as tightly.
         return 0.5 if self.weight is None and self.exact else super()._weight

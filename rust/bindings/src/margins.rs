@@ -16,6 +16,7 @@ struct PyLeg {
     order_seed: u64,
     seed: u64,
     backward: bool,
+    blur_seed: Option<u64>,
 }
 
 /// Fills `ends` with the chains from index `first` on. Returns their accepted steps and errors.
@@ -36,6 +37,7 @@ fn walk_margins(
         order_seed: leg.order_seed,
         seed: leg.seed,
         backward: leg.backward,
+        blur_seed: leg.blur_seed,
     };
     let (start, target, ends) = (start.as_array(), target.as_array(), ends.as_array_mut());
     let outcome = workers.run(py, |context| {

@@ -4,7 +4,7 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use ndarray::{ArrayView2, ArrayViewMut3, Axis};
-use rand::Rng;
+use rand::{Rng, RngExt};
 use rayon::prelude::*;
 
 use super::Leg;
@@ -72,6 +72,22 @@ impl Group {
             row_drift,
             column_drift,
         })
+    }
+
+    /// Offsets each cumulative count of the target by d, with a chance proportional to
+    /// exp(−weight · |d|). Given such a target, uniform data is itself a draw from the chain's law,
+    /// as Besag–Clifford sampling needs. With its own counts as the target, it is the law's mode.
+    pub fn blur_target(&mut self, leg: &Leg, seed: u64) {
+        let (chains, mut stream) = (self.keys.len(), rng::stream(seed, 0));
+        let mut geometric = || (-(1.0 - stream.random::<f64>()).ln() / leg.weight).min(1e6) as i32;
+        for drifts in [&mut self.row_drift, &mut self.column_drift] {
+            for line in drifts.chunks_mut(EDGES * chains) {
+                for edge in line.chunks_mut(chains).take(usize::from(leg.bins) - 1) {
+                    let offset = geometric() - geometric();
+                    edge.iter_mut().for_each(|drift| *drift += offset);
+                }
+            }
+        }
     }
 
     /// Walks the whole leg, and counts the accepted steps.

@@ -34,6 +34,8 @@ pub struct Leg {
     pub seed: u64,
     /// Visits the cells in the opposite order, which reverses the chain in time.
     pub backward: bool,
+    /// Fixes random offsets of the target's counts. Legs that meet at a hub must share it.
+    pub blur_seed: Option<u64>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -68,6 +70,9 @@ pub fn walk<'a>(
         let first = first + (index * size) as u64;
         let indices = first..first + ends.len_of(Axis(0)) as u64;
         let mut group = Group::new(start, target, leg.seed, indices, context)?;
+        if let Some(seed) = leg.blur_seed {
+            group.blur_target(leg, seed);
+        }
         let accepted = group.walk(leg, rule, context)?;
         group.write(ends, context)?;
         let errors = group.errors();

@@ -17,6 +17,7 @@ const LEG: Leg = Leg {
     order_seed: 1,
     seed: 2,
     backward: false,
+    blur_seed: None,
 };
 
 /// Every step of a leg, in order: its cell, and what fixes its random number.
