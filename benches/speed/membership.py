@@ -1,11 +1,12 @@
 """The membership test, against the scikit-learn loop."""
 
 import multiprocessing
-import resource
+import re
 import time
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -115,7 +116,8 @@ def _measure_alone(n_rows: int) -> tuple[float, float, float]:
     start = time.perf_counter()
     (wall,) = median_seconds(lambda: ns.membership_test(X, 20, rng=0, n_jobs=2), runs=runs)
     elapsed, cpu = time.perf_counter() - start, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # Linux only. The portable ru_maxrss would include the peak of the parent process.
+    peak = 1024 * int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1])
     # On two threads, the time in which one of them is idle is the serial time.
     return wall, (2 * elapsed - cpu) / cpu, 1 + (peak - before) / X.nbytes
 
@@ -156,7 +158,7 @@ def other_inputs() -> Iterable[Row]:
     for name, (make, k, options) in kinds.items():
         test = partial(ns.membership_test, clusters=k, rng=0, progress=False, **options)
         times = median_seconds(*(partial(test, make(n)) for n in (2000, 20_000)), runs=1)
-        yield {"data": name, "2,000 rows": duration(times[0]), "20,000 rows": duration(times[1])}
+        yield {"data": name, "2,000": duration(times[0]), "20,000": duration(times[1])}
 
 
 TABLES = [kmeans, algorithms, scale, other_inputs]

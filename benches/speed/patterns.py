@@ -41,7 +41,7 @@ def _numpy_loop(X: np.ndarray, labels: np.ndarray | None, n: int) -> tuple[np.nd
 
 
 def against_numpy() -> Iterator[Row]:
-    """`correlation_test` on one core. The slower loop runs a tenth of the resamples."""
+    """`correlation_test`. The slower loop runs a tenth of the resamples."""
     digits, digit = data.optdigits()
     for name, (X, labels), n in [
         ("Glass", _glass(), 10_000),
@@ -54,11 +54,11 @@ def against_numpy() -> Iterator[Row]:
             ("Permutation", ns.Permutation(), None),
             ("WithinClusters(labels)", ns.WithinClusters(labels), labels),
         ]:
-            ours, loop = median_seconds(
-                partial(ns.correlation_test, X, null, n_resamples=n, **ONE_CORE),
-                partial(_numpy_loop, X, groups, n // 10),
+            test = partial(ns.correlation_test, X, null, n_resamples=n, **ONE_CORE)
+            one, every, loop = median_seconds(
+                test, partial(test, n_jobs=None), partial(_numpy_loop, X, groups, n // 10)
             )
-            row[title] = f"{10 * loop / ours:.1f}× ({ours / n / X.size * 1e9:.1f} ns a cell)"
+            row[title] = f"{10 * loop / every:.1f}× ({10 * loop / one:.1f}× on one core)"
         yield row
 
 
