@@ -19,4 +19,4 @@ def median_seconds(*calls: Callable[[], object], runs: int = RUNS) -> list[float
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds * 1e3:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"

@@ -240,7 +240,7 @@ def _require_memory(study: Study) -> None:
     if isinstance(study.refit, BuiltInRefit):
         # A float32 copy of the data, and the synthetic rows of a few refits in both precisions.
         each = 12 * study.n_synthetic * study.values.shape[1] + 12 * len(study.values)
-        refit_bytes = study.values.nbytes // 2 + min(study.run.n_jobs, 4) * each
+        refit_bytes = study.values.nbytes // 2 + (1 + study.run.n_jobs // 8) * each
     else:
         refit_bytes = 2 * study.run.n_jobs * study.refit.values.nbytes
     require_memory(null_bytes + refit_bytes, "the refits", "lower n_jobs, or reduce X by PCA")

@@ -15,7 +15,7 @@ use statistic::{Comparison, Frame};
 use synthetic::{Plan, Resample};
 
 /// Past this many bytes of buffers, threads share a few refits instead of taking one each.
-const BUFFER_BYTES: usize = 1 << 28;
+const BUFFER_BYTES: usize = 1 << 27;
 
 /// The data with the `picked` rows (ascending) replaced by the `synthetic` ones.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ pub struct Jackstraw<'a> {
     pub plan: Plan<'a>,
     pub strata: &'a [u32],
     pub frames: &'a [Frame],
-    /// How many centres to record for each resample: all of them, or none.
+    /// How many centres to record for each resample: all of them, or none and no clusters either.
     pub kept_centres: usize,
 }
 
@@ -88,7 +88,8 @@ impl Jackstraw<'_> {
         let take = || queue.lock().ok()?.next();
 
         let bytes_each = 12 * s * width + 8 * self.plan.rows.count();
-        let at_once = rayon::current_num_threads().min((BUFFER_BYTES / bytes_each).max(4));
+        let threads = rayon::current_num_threads();
+        let at_once = (BUFFER_BYTES / bytes_each).clamp(threads.div_ceil(8), threads);
         (0..at_once)
             .into_par_iter()
             .with_max_len(1)
@@ -98,12 +99,15 @@ impl Jackstraw<'_> {
                     self.plan.draw(index, &mut resample);
                     let hybrid = resample.hybrid();
                     let refitted = refit.refit(hybrid, &mut scratch, context)?;
-                    for (stratum, &row) in strata.iter_mut().zip(hybrid.picked) {
-                        *stratum = self.strata[row];
+                    // Zeros that are never written take no memory.
+                    if self.frames.len() > 1 {
+                        for (stratum, &row) in strata.iter_mut().zip(hybrid.picked) {
+                            *stratum = self.strata[row];
+                        }
                     }
                     self.score(hybrid.synthetic, strata, &refitted, statistics, context)?;
-                    labels.copy_from_slice(&refitted.labels);
                     if let Some(centres) = centres {
+                        labels.copy_from_slice(&refitted.labels);
                         centres.copy_from_slice(&refitted.centres);
                     }
                     context.advance(1);
