@@ -1,4 +1,5 @@
 import os
+import signal
 
 import matplotlib
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 from nullstraw import _core
 
 matplotlib.use("Agg")
+# A background job starts with Ctrl-C ignored, and the tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
