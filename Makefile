@@ -33,6 +33,7 @@ lint: build-all .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/stubtest nullstraw._core --allowlist .ci/stubtest-allowlist --mypy-config-file pyproject.toml
 	cargo fmt --check
 	cargo clippy --quiet --all-targets -- -D warnings

@@ -16,7 +16,7 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.decomposition import PCA
 
 import nullstraw as ns
-from benches.data import blobs, cars
+from testbed.data import blobs, cars
 
 GLASS = ns.datasets.glass(with_type=True)
 TYPES = GLASS.pop("Type")

@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 
 import nullstraw as ns
-from benches.data import blobs
+from testbed.data import blobs
 from tests.reference.margins import histogram_error
 from tests.strategies import matrices, seeds
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import nullstraw as ns
-from benches import data
+from testbed import data
 
 SWEEPS = (50, 100, 200, 400, 800)
 # Every few rows stand for a large data set. The blobs show that mixing does not slow down with

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import nullstraw as ns
 from benches.harness import Row
-from benches.rates import false_discovery_share, rate, share
+from testbed.rates import false_discovery_share, rate, share
 
 Noise = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
 

@@ -10,7 +10,7 @@ import pandas as pd
 import nullstraw as ns
 from benches.calibration.features import over_seeds
 from benches.harness import Row
-from benches.rates import false_discovery_share, rate, share
+from testbed.rates import false_discovery_share, rate, share
 
 
 def clouds(

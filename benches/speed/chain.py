@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 import nullstraw as ns
-from benches import data
 from benches.timing import duration, median_seconds
 from nullstraw._engine.inputs import as_table
 from nullstraw._engine.run import Run
 from nullstraw.nulls.base import prepare_sampler
-from nullstraw.nulls.chain import walk
+from nullstraw.nulls.walks import walk
+from testbed import data
 
 # A step takes numba about 0.1 µs, so it is timed on this many steps, or on one sweep.
 NUMBA_STEPS = 3_000_000

@@ -10,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 import nullstraw as ns
-from benches.data import blobs, zscore
 from benches.harness import Row
 from benches.timing import duration, median_seconds
+from testbed.data import blobs, zscore
 
 
 def _python(*arguments: str) -> None:

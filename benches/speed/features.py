@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 import nullstraw as ns
-from benches import data
 from benches.baselines.features_sklearn import feature_null
 from benches.harness import Row
 from benches.timing import duration, median_seconds
+from testbed import data
 
 QUIET = {"rng": 0, "progress": False}
 LOOP_RESAMPLES = 4

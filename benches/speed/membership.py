@@ -14,11 +14,11 @@ import psutil
 from sklearn.cluster import KMeans, MiniBatchKMeans
 
 import nullstraw as ns
-from benches import data
 from benches.baselines.jackstraw_loops import minibatch_null, pam_null
 from benches.baselines.jackstraw_sklearn import membership_pvalues
 from benches.harness import Row
 from benches.timing import RUNS, duration, median_seconds
+from testbed import data
 
 SEPARATE, OVERLAPPING = 12, 4
 

@@ -10,9 +10,9 @@ from sklearn.decomposition import NMF, PCA, FastICA, KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import nullstraw as ns
-from benches import data
 from benches.harness import Row
 from benches.timing import duration, median_seconds
+from testbed import data
 
 ONE_CORE = {"rng": 0, "n_jobs": 1, "progress": False}
 

@@ -1,11 +1,19 @@
+from typing import ClassVar, TypeAlias, final
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ._engine.run import Workers
 from ._engine.types import Codes, Floats, Ints
-from .jackstraw.baselines.plan import Frame, Plan
-from .jackstraw.clusterers.builtin import BuiltInRefit
-from .nulls.chain import Levels
+from ._engine.workers import Workers
+
+_Levels: TypeAlias = NDArray[np.uint16]
+
+@final
+class Algorithm:
+    Lloyd: ClassVar[Algorithm]
+    MiniBatch: ClassVar[Algorithm]
+    Medoids: ClassVar[Algorithm]
+    def __int__(self) -> int: ...
 
 __version__: str
 
@@ -25,29 +33,31 @@ LEVELS_PER_BIN: int
 MAX_BINS: int
 
 def walk_margins(
-    leg: object, start: Levels, target: Levels, first: int, ends: Levels, workers: Workers
+    leg: object, start: _Levels, target: _Levels, first: int, ends: _Levels, workers: Workers
 ) -> tuple[int, list[int]]: ...
-def assign_by_rank(levels: Levels, ascending: Floats, out: Floats, workers: Workers) -> None: ...
+def assign_by_rank(levels: _Levels, ascending: Floats, out: Floats, workers: Workers) -> None: ...
 def fit_clusters(
-    values: Floats, algorithm: str, k: int, n_starts: int, seed: int, workers: Workers
+    values: Floats, algorithm: Algorithm, k: int, n_starts: int, seed: int, workers: Workers
 ) -> tuple[Codes, Floats, float, list[int]]: ...
 def nearest_centres(values: Floats, centres: Floats, workers: Workers) -> Codes: ...
 def rival_centres(values: Floats, labels: Codes, centres: Floats, workers: Workers) -> Codes: ...
-def cluster_means(values: Floats, labels: Codes, k: int, workers: Workers) -> Floats: ...
+def cluster_means(
+    values: Floats, labels: Codes, k: int, replaced: tuple[Ints, Floats] | None, workers: Workers
+) -> Floats: ...
 def synthetic_rows(
-    plan: Plan, index: int, workers: Workers
+    plan: object, index: int, workers: Workers
 ) -> tuple[NDArray[np.uintp], Floats]: ...
 def f_statistics(
     values: Floats,
     labels: Codes,
     centres: Floats,
     strata: Codes,
-    frames: list[Frame],
+    frames: object,
     own_weights: list[float],
     workers: Workers,
 ) -> Floats: ...
 def jackstraw_null(
-    plan: Plan, refit: BuiltInRefit, start: int, stop: int, keep_centres: bool, workers: Workers
+    plan: object, refit: object, start: int, stop: int, keep_centres: bool, workers: Workers
 ) -> tuple[Floats, Codes, Codes, Floats]: ...
 def shuffle_lines(lines: Floats, seed: int, workers: Workers) -> None: ...
 def scatter_lines(

@@ -121,13 +121,18 @@ def pip(
             f"its shape is {np.shape(groups)}, and p's is {values.shape}"
         )
     found = as_groups(groups, (values.size, 1), name="groups")
-    order = np.argsort(found.codes, kind="stable")
-    starts = np.searchsorted(found.codes[order], np.arange(len(found.names) + 1))
     result = np.full(values.shape, np.nan)
-    for name, start, stop in zip(found.names, starts[:-1], starts[1:], strict=True):
-        members = order[start:stop]
+    for name, members in zip(found.names, found.members, strict=True):
         result[members] = 1 - _lfdr(values[members], _pi0_of_group(pi0, name))
     return result
+
+
+def cautious_pi0(values: Floats) -> Pi0:
+    """The smoother's pi0, but no less than the p-values above one half suggest.
+
+    The smoother leans on the few largest p-values. Where it falls short, q-values are too small.
+    """
+    return max(pi0(values), _conservative_pi0(values))
 
 
 def _as_pvalues(p: ArrayLike) -> Floats:
@@ -189,8 +194,9 @@ def _by_rank(values: Floats, function: Callable[[Floats], Floats]) -> Floats:
 
 
 def _step_up(ranked: Floats) -> Floats:
-    scaled = ranked * (ranked.size / np.arange(1, ranked.size + 1))
-    return np.minimum.accumulate(scaled[::-1])[::-1]
+    from scipy.stats import false_discovery_control
+
+    return np.atleast_1d(false_discovery_control(ranked))
 
 
 def _null_share(ranked: Floats, given: float | None) -> float:
@@ -212,8 +218,12 @@ def _estimate_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
             estimate = curve[np.argmin(variance + (curve - np.quantile(curve, 0.1)) ** 2)]
         if estimate > 0:
             return Pi0(min(1.0, estimate), method)
-    n_large = m - int(np.searchsorted(ranked, 0.5, side="right"))
-    return Pi0(min(1.0, (1 + n_large) / (0.5 * max(1, m))), "conservative")
+    return _conservative_pi0(ranked)
+
+
+def _conservative_pi0(values: Floats) -> Pi0:
+    n_large = int(np.count_nonzero(values > 0.5))
+    return Pi0(min(1.0, (1 + n_large) / (0.5 * max(1, values.size))), "conservative")
 
 
 @lru_cache(maxsize=16)

@@ -8,12 +8,13 @@ from . import _core
 from ._engine.inputs import as_table
 from ._engine.memory import require_memory
 from ._engine.options import check_choice, check_count
-from ._engine.run import Run, Workers
+from ._engine.run import Run
 from ._engine.types import Floats, MatrixLike, Rng
-from .jackstraw.kmeans import fit_kmeans
-from .nulls.chain import to_levels
-from .nulls.components import centre
+from ._engine.workers import Workers
+from ._linalg.pca import centre
+from .clustering.kmeans import fit_kmeans
 from .nulls.margins import to_unit
+from .nulls.walks import to_levels
 
 __all__ = ["abs_correlations", "histogram_error", "kmeans_error", "spectrum"]
 

@@ -15,8 +15,8 @@ from hypothesis import given
 from scipy import sparse
 
 import nullstraw as ns
-from benches.data import DIRECTORY, blobs, zscore
 from nullstraw.cli.main import NULLS, main
+from testbed.data import DIRECTORY, blobs, zscore
 from tests.strategies import matrices
 
 COMMANDS = ["demo", "membership", "correlations", "features", "randomize"]

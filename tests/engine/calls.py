@@ -3,7 +3,7 @@
 import numpy as np
 
 import nullstraw as ns
-from benches.data import blobs
+from testbed.data import blobs
 
 X, LABELS = blobs(120, 6, 3, distance=8)
 

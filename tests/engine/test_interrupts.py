@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import nullstraw as ns
-from benches.data import blobs
+from testbed.data import blobs
 
 from .calls import CALLS, first_correlation, halves
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import nullstraw as ns
-from benches.data import blobs
 from nullstraw._engine import run
+from testbed.data import blobs
 
 from .calls import CALLS, FAILING, UsersError, call
 

@@ -10,9 +10,9 @@ from scipy import stats
 
 import nullstraw as ns
 from nullstraw._core import LEVELS_PER_BIN
-from nullstraw._engine.run import Workers
+from nullstraw._engine.workers import Workers
 from nullstraw.nulls import chain
-from nullstraw.nulls.chain import Leg, walk
+from nullstraw.nulls.walks import Leg, walk
 from tests.reference.margins import histogram_error, stationary_law
 
 ONE_THREAD = Workers()

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import nullstraw as ns
-from nullstraw._engine.run import Workers
-from nullstraw.nulls.chain import Leg, to_levels, walk
+from nullstraw._engine.workers import Workers
+from nullstraw.nulls.walks import Leg, to_levels, walk
 from tests.strategies import LAYOUTS, matrices, seeds
 
 NULLS = [ns.Margins(sweeps=20), ns.PCARand(sweeps=20), ns.PCARand(sweeps=20, exact=False)]

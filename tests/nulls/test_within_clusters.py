@@ -4,7 +4,7 @@ from hypothesis import given
 from sklearn.cluster import KMeans
 
 import nullstraw as ns
-from benches.calibration.patterns import Case
+from testbed.correlations import Case
 from tests.strategies import seeds
 
 

@@ -10,7 +10,7 @@ from sklearn.tree import ExtraTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 import nullstraw as ns
-from benches.data import blobs
+from testbed.data import blobs
 
 X, Y = blobs(200, 4, 2, distance=4)
 

@@ -8,8 +8,8 @@ from scipy.stats import false_discovery_control
 from sklearn.decomposition import PCA
 
 import nullstraw as ns
-from benches.data import blobs
 from nullstraw.patterns import correlation
+from testbed.data import blobs
 from tests.reference import correlation as reference
 
 GLASS = ns.datasets.glass()

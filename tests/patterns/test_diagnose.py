@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
 import nullstraw as ns
-from benches.data import blobs
+from testbed.data import blobs
 from tests.strategies import matrices, seeds
 
 X, _ = blobs(300, 6, 2, distance=6)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
 import nullstraw as ns
-from benches.data import blobs
+from testbed.data import blobs
 from tests.reference import correlation as reference
 from tests.strategies import LAYOUTS, matrices, seeds
 

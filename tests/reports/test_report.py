@@ -9,8 +9,8 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 import nullstraw as ns
+from nullstraw._engine.figures import new_figure
 from nullstraw._engine.result import Result
-from nullstraw.plots.figure import new_figure
 
 MARKUP = "</script><script>document.title='ran'</script><img src=x><!--"
 N_ROWS = 100_000

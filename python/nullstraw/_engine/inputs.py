@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .grouping import Groups
 from .memory import require_memory
 from .types import Floats, Ints, MatrixLike
 
@@ -31,14 +32,6 @@ class Table(Generic[Values]):
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.columns)
-
-
-@dataclass(frozen=True)
-class Groups:
-    """A group for each row: `codes` index `names`, and −1 marks a row in no group."""
-
-    codes: Ints
-    names: "pd.Index[Any]"
 
 
 def is_sparse(X: MatrixLike) -> bool:
@@ -77,7 +70,7 @@ def as_sparse_table(
     return table
 
 
-def as_groups(labels: Any, shape: tuple[int, int], *, name: str, noise: bool = True) -> Groups:
+def as_groups(labels: Any, shape: tuple[int, ...], *, name: str, noise: bool = True) -> Groups:
     """One label of any type for each row of a matrix of `shape`.
 
     With `noise`, a label that is missing or −1 puts its row in no group. Without it, −1 is a

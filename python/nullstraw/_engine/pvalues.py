@@ -1,11 +1,11 @@
 """Monte Carlo p-values, and the rule for ties."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from .types import Floats, Ints
+from .workers import Workers
 
 # Statistics closer than this, relative to their size, differ by rounding alone.
 TIE_TOLERANCE = 1e-10
@@ -31,15 +31,11 @@ def pooled_pvalues(observed: Floats, null: Floats, n_threads: int = 1) -> Floats
     order = np.argsort(observed)
     floors = tie_floor(observed[order])
 
-    def count_below(piece: Floats) -> Ints:
+    def count_below(piece: Floats, _: Workers) -> Ints:
         return np.searchsorted(np.sort(piece), floors)
 
     # Each piece costs a pass over the statistics, so more than a few do not pay.
-    n_pieces = min(n_threads, _MOST_PIECES, null.size // _SMALLEST_PIECE)
+    n_pieces = max(1, min(n_threads, _MOST_PIECES, null.size // _SMALLEST_PIECE))
     below = np.empty(observed.size, dtype=np.int64)
-    if n_pieces > 1:
-        with ThreadPoolExecutor(n_pieces) as pool:
-            below[order] = sum(pool.map(count_below, np.array_split(null, n_pieces)))
-    else:
-        below[order] = count_below(null)
+    below[order] = sum(Workers(n_pieces).map(count_below, np.array_split(null, n_pieces)))
     return monte_carlo_pvalue(null.size - below, null.size)

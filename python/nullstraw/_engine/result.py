@@ -13,7 +13,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Result(ABC):
-    """The outcome of a test. The same call with `**settings` and `rng=seed` gives it again."""
+    """The outcome of a test.
+
+    To repeat it, call the same function on the same data with `**settings` and `rng=seed`. The data
+    are `X` and, where the function takes them, `clusters`, `y`, `estimator` and `statistic`.
+    """
 
     settings: dict[str, Any]
     seed: int

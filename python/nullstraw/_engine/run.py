@@ -4,12 +4,10 @@ import os
 import secrets
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, Generic, Self, TypeVar
 
 import joblib
@@ -18,30 +16,13 @@ import numpy as np
 from .options import check_count
 from .threads import single_threaded_libraries
 from .types import Rng
+from .workers import Workers, ignore_progress
 
 T = TypeVar("T")
 
 MAX_JOBS = 1024
 _SECONDS_BEFORE_BAR = 1.5
-_SECONDS_BETWEEN_POLLS = 0.05
 _BATCHES_PER_JOB = 4
-
-
-def _ignore(count: int) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class Workers:
-    """What a task may use. Rust kernels take it as it is.
-
-    `advance(n)` reports n more finished resamples. It raises once the run is abandoned, so long
-    loops call it, with 0 if need be, at least every tenth of a second.
-    """
-
-    n_threads: int = 1
-    advance: Callable[[int], None] = _ignore
-    simd: str | None = field(default_factory=lambda: os.environ.get("NULLSTRAW_SIMD") or None)
 
 
 Task = Callable[[range, Workers], T]
@@ -106,17 +87,17 @@ class Run:
         with self._bar(n, label) as advance:
             if n_remote:
                 yield from _map_remote(task, batches, n_remote, advance)
-            elif lanes == 1 or len(batches) == 1:
+            elif threaded:
                 for batch in batches:
                     yield _call(task, batch, Workers(self.n_jobs, advance))
             else:
-                yield from _map_threads(task, batches, self.n_jobs, advance)
+                yield from Workers(self.n_jobs, advance).map(partial(_call, task), batches)
 
     @contextmanager
     def _bar(self, total: int, label: str) -> Iterator[Callable[[int], None]]:
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         if not (watched if self.progress is None else self.progress):
-            yield _ignore
+            yield ignore_progress
             return
         from tqdm import tqdm
 
@@ -148,50 +129,6 @@ class _Batches:
 def _call(task: Task[T], batch: range, workers: Workers) -> T:
     with single_threaded_libraries():
         return task(batch, workers)
-
-
-def _map_threads(
-    task: Task[T], batches: _Batches, n_jobs: int, advance: Callable[[int], None]
-) -> Iterator[T]:
-    abandoned = threading.Event()
-    failures: list[BaseException] = []
-
-    def advance_or_stop(count: int) -> None:
-        if abandoned.is_set():
-            raise CancelledError
-        advance(count)
-
-    workers = Workers(max(1, n_jobs // max(1, len(batches))), advance_or_stop)
-
-    def attempt(batch: range) -> T:
-        try:
-            return _call(task, batch, workers)
-        except BaseException as error:
-            # The other batches stop now, instead of running until this one's turn comes.
-            failures.append(error)
-            abandoned.set()
-            raise
-
-    def collect(future: Future[T]) -> T:
-        # A Ctrl-C that the system hands to another thread would not end one long wait.
-        while not wait([future], _SECONDS_BETWEEN_POLLS).done:
-            pass
-        if future.exception() is not None:
-            raise failures[0]
-        return future.result()
-
-    pending: deque[Future[T]] = deque()
-    pool = ThreadPoolExecutor(n_jobs, thread_name_prefix="nullstraw")
-    try:
-        for batch in batches:
-            pending.append(pool.submit(attempt, batch))
-            if len(pending) >= 2 * n_jobs:
-                yield collect(pending.popleft())
-        while pending:
-            yield collect(pending.popleft())
-    finally:
-        abandoned.set()
-        pool.shutdown(cancel_futures=True)
 
 
 @dataclass(eq=False)

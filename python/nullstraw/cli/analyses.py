@@ -10,13 +10,14 @@ import pandas as pd
 import nullstraw as ns
 
 from .._engine.extras import require
+from .._engine.files import staged
 from .._engine.result import Result
-from .._files import staged
+from ..io.cells import listed
+from ..io.reading import read
+from ..io.source import Source
+from ..io.writing import as_csv, check_destinations
 from ..reports import Section, render
-from .cells import listed
-from .options import Job, Source
-from .reading import read
-from .writing import as_csv, check_destinations
+from .options import Job
 
 _SEPARATE_SCALES = {"within-clusters", "mixture", "permutation"}
 

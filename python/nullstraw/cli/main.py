@@ -12,7 +12,8 @@ import click
 
 from .._core import __version__
 from .._engine.extras import MissingExtraError
-from .options import Job, Source
+from ..io.source import Source
+from .options import Job
 
 NULLS = [
     "within-clusters",

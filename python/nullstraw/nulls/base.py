@@ -1,48 +1,23 @@
 """The protocol that every null model follows."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._engine.inputs import Table, as_positions, as_table
 from .._engine.memory import require_memory
 from .._engine.options import check_count
-from .._engine.run import Run, Workers
+from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
-
-if TYPE_CHECKING:
-    from .chain import ChainSampler
+from .._engine.workers import Workers
+from .sampler import Sampler, on_columns
 
 # Small samples are batched up to this many cells, to spread the cost of starting a batch.
 _BATCH_CELLS = 2**16
 _MOST_SAMPLES = 10**15
-
-
-class Sampler(ABC):
-    """A null model fitted to one data set. It pickles, and threads may share it."""
-
-    #: How many samples are cheapest to make together.
-    batch_size: int = 1
-
-    @property
-    def chain(self) -> "ChainSampler | None":
-        """The Markov chain behind the samples, if any. A sampler that wraps one passes it on."""
-        return None
-
-    @abstractmethod
-    def samples(self, indices: range, workers: Workers) -> Iterator[Floats]:
-        """The samples with these indices. Each depends on its index alone, and is a new array."""
-
-    def fill(self, indices: range, out: Floats, workers: Workers) -> None:
-        """Write the same samples into `out`. A sampler that can spare the copy overrides this."""
-        for place, sample in zip(out, self.samples(indices, workers), strict=True):
-            place[:] = sample
-            workers.advance(0)
 
 
 class NullModel:
@@ -56,13 +31,26 @@ class NullModel:
         """Whether every sample has the data's covariance, and so its Pearson correlations."""
         return False
 
+    @property
+    def most_clusters(self) -> int | None:
+        """The limit on how many clusters it fits, if it chooses their number under one."""
+        return None
+
     def draw(self, X: Floats, rng: np.random.Generator) -> Floats:
         """One random data set with the shape of `X`, which is read-only."""
-        raise NotImplementedError(f"{type(self).__name__} must define draw(X, rng)")
+        if type(self).prepare is NullModel.prepare:
+            raise NotImplementedError(f"{type(self).__name__} must define draw(X, rng)")
+        sample: Floats = self.sample(X, 1, rng=rng, n_jobs=1, progress=False)[0]
+        return sample
+
+    def with_outcome(self, outcome: Ints) -> "NullModel":
+        """This null model, for a statistic that compares the rows with these outside labels."""
+        return self
 
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
         """Do the work that all samples share. Only `columns`, if given, are to be randomized."""
-        return _Draws(self, table.values, columns, run)
+        # `draw` sees the whole table, whichever columns are kept of what it returns.
+        return on_columns(table.values, columns, lambda _: _Draws(self, table.values, columns, run))
 
     def sample(
         self,
@@ -107,13 +95,17 @@ class NullModel:
         return (sample for batch in batches for sample in batch)
 
 
+def check_null(null: object) -> NullModel:
+    if not isinstance(null, NullModel):
+        raise TypeError(f"null must be a null model, such as ns.PCARand(); got {null!r}")
+    return null
+
+
 @single_threaded_libraries()
 def prepare_sampler(null: object, table: Table[Floats], columns: object, run: Run) -> Sampler:
     """Check a user's `null` and `columns`, and fit the null model to the table."""
-    if not isinstance(null, NullModel):
-        raise TypeError(f"null must be a null model, such as ns.PCARand(); got {null!r}")
     positions = None if columns is None else as_positions(columns, table.columns, name="columns")
-    return null.prepare(table, positions, run)
+    return check_null(null).prepare(table, positions, run)
 
 
 def even_batch_size(sampler: Sampler, table: Table[Floats], n: int, run: Run) -> int:
@@ -170,6 +162,4 @@ class _Draws(Sampler):
             drawn = as_table(self.null.draw(self.values, self.run.generator(index)), name=name)
             if drawn.shape != self.values.shape:
                 raise ValueError(f"{name} has shape {drawn.shape}, and X has {self.values.shape}")
-            sample = self.values.copy()
-            sample[:, chosen] = drawn.values[:, chosen]
-            yield sample
+            yield np.array(drawn.values[:, chosen], order="C")

@@ -1,7 +1,7 @@
 """Decompose, randomize, reconstruct: section IV-B of Vuokko and Kaski, ICDM 2010."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,14 +10,14 @@ import pandas as pd
 
 from .._engine.inputs import Table, as_positions, as_table
 from .._engine.options import check_choice
-from .._engine.run import Run, Workers
+from .._engine.run import Run
 from .._engine.types import Floats, Ints
-from .base import NullModel, Sampler
+from .._engine.workers import Workers
+from .base import NullModel, check_null
 from .bases import Decomposition, SignalBasis, transformer
 from .bases.fourier import Fourier
 from .bases.wavelet import Wavelet
-from .chain import ChainSampler
-from .on_columns import on_columns
+from .sampler import Sampler, Wrapper, on_columns
 
 _NAMED: dict[str, Callable[[], SignalBasis]] = {"fourier": Fourier, "wavelet": Wavelet}
 
@@ -64,8 +64,7 @@ class InBasis(NullModel):
             object.__setattr__(self, "components", list(self.components))
         if not isinstance(self.basis, SignalBasis):
             transformer.check_transformer(self.basis)
-        if not isinstance(self.null, NullModel):
-            raise TypeError(f"null must be a null model, such as ns.Margins(); got {self.null!r}")
+        check_null(self.null)
 
     def __repr__(self) -> str:
         chosen = "" if self.components is None else f", components={self.components!r}"
@@ -78,6 +77,9 @@ class InBasis(NullModel):
         if isinstance(self.basis, SignalBasis):
             return self.basis.is_linear
         return transformer.is_complete_and_linear(self.basis)
+
+    def with_outcome(self, outcome: Ints) -> NullModel:
+        return replace(self, null=self.null.with_outcome(outcome))
 
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
         names = table.columns if columns is None else table.columns[columns]
@@ -96,15 +98,12 @@ class InBasis(NullModel):
         return _BasisSampler(self.null.prepare(coefficients, chosen, run.child(1)), parts, values)
 
 
-class _BasisSampler(Sampler):
+class _BasisSampler(Wrapper):
     def __init__(self, inner: Sampler, parts: Decomposition, values: Floats) -> None:
-        self.inner, self.batch_size, self.values = inner, inner.batch_size, values
+        super().__init__(inner)
+        self.values = values
         self.reconstruct, self.nonnegative = parts.reconstruct, parts.nonnegative
         self.unchanged = self._rebuild(parts.coefficients.copy())
-
-    @property
-    def chain(self) -> ChainSampler | None:
-        return self.inner.chain
 
     def _rebuild(self, coefficients: Floats) -> Floats:
         rebuilt = self.reconstruct(coefficients)

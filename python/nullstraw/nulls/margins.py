@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.run import Workers
 from .._engine.types import Floats
-from .chain import ChainNull, Decoder, Levels, from_levels
+from .._engine.workers import Workers
+from .chain import ChainNull, Decoder
+from .walks import Levels, from_levels
 
 
 @dataclass(frozen=True, kw_only=True)

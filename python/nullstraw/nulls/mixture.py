@@ -8,11 +8,13 @@ import numpy as np
 
 from .._engine.inputs import Table
 from .._engine.options import check_choice, check_count
-from .._engine.run import Run, Workers
+from .._engine.run import Run
 from .._engine.types import Floats, Ints
-from .base import NullModel, Sampler
-from .components import centre
-from .distinct import check_cluster_count, count_distinct_rows
+from .._engine.workers import Workers
+from .._linalg.pca import centre
+from ..clustering.distinct import check_cluster_count, count_distinct_rows
+from .base import NullModel
+from .sampler import Sampler
 
 _FOLDS = 5
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _core
-from .._engine.run import Workers
 from .._engine.types import Floats
-from .chain import ChainNull, Decoder, Levels, from_levels
-from .components import principal_components
+from .._engine.workers import Workers
+from .._linalg.pca import principal_components
+from .chain import ChainNull, Decoder
+from .walks import Levels, from_levels
 
 # Whitening through the Gram matrix loses as many digits as its condition number has.
 _WORST_CONDITION = 1e4

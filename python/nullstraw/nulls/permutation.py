@@ -7,8 +7,8 @@ from .._engine.inputs import Table
 from .._engine.options import check_count
 from .._engine.run import Run
 from .._engine.types import Floats, Ints
-from .base import NullModel, Sampler
-from .on_columns import on_columns
+from .base import NullModel
+from .sampler import Sampler, on_columns
 from .shuffle import ShuffleSampler
 
 

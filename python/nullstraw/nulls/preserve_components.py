@@ -6,11 +6,12 @@ from functools import partial
 
 from .._engine.inputs import Table
 from .._engine.options import check_count
-from .._engine.run import Run, Workers
+from .._engine.run import Run
 from .._engine.types import Floats, Ints
-from .base import NullModel, Sampler
-from .components import principal_components
-from .on_columns import on_columns
+from .._engine.workers import Workers
+from .._linalg.pca import principal_components
+from .base import NullModel
+from .sampler import Sampler, on_columns
 
 
 @dataclass(frozen=True)

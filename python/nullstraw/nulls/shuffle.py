@@ -1,15 +1,14 @@
 """The sampler behind the null models that only move values around."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
-from .._engine.run import Run, Workers
+from .._engine.run import Run
 from .._engine.types import Floats, Ints
-from .base import Sampler
+from .._engine.workers import Workers
+from .sampler import Sampler, Shuffle
 
 # Each call of a kernel starts a thread, which this many cells repay.
 _CELLS_PER_CALL = 2**18
@@ -19,23 +18,10 @@ def samples_per_call(n_cells: int) -> int:
     return min(256, max(1, _CELLS_PER_CALL // n_cells))
 
 
-@dataclass(frozen=True)
-class Shuffle:
-    """What the Rust kernels take. `columns` has a line for each column of the data.
-
-    Along axis 0, values stay in their group. In each sample, a row's group is `first` plus the
-    number of its `thresholds` (one line each) below a uniform 32-bit number.
-    """
-
-    columns: Floats
-    axis: int | None
-    first: NDArray[np.uint32]
-    thresholds: NDArray[np.uint32]
-    seed: int
-
-
 class ShuffleSampler(Sampler):
     """Shuffles along `axis`. Row i is in group `groups[i]` + k with chance `chances[i, k]`."""
+
+    shuffle: Shuffle
 
     def __init__(
         self,

@@ -1,20 +1,21 @@
 """The null model "given the cluster, columns are independent"."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
+from .._engine.grouping import members_of
 from .._engine.inputs import Table, as_groups
 from .._engine.options import check_count
 from .._engine.run import Run
 from .._engine.types import Floats, Ints
-from .base import NullModel, Sampler
-from .distinct import check_cluster_count
+from ..clustering.distinct import check_cluster_count
+from .base import NullModel
 from .latent_classes import class_chances
-from .on_columns import on_columns
+from .sampler import Sampler, on_columns
 from .shuffle import ShuffleSampler
 
 
@@ -71,6 +72,13 @@ class WithinClusters(NullModel):
     def _fits(self) -> bool:
         return self.clusters is None or isinstance(self.clusters, Number)
 
+    @property
+    def most_clusters(self) -> int | None:
+        return self.max_k if self.clusters is None else None
+
+    def with_outcome(self, outcome: Ints) -> NullModel:
+        return self if self.outcome is not None else replace(self, outcome=outcome)
+
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
         strata = np.zeros(table.shape[0], dtype=np.int64)
         if self.strata is not None:
@@ -105,7 +113,7 @@ class WithinClusters(NullModel):
         if self.outcome is not None:
             shape = (len(values), values.shape[1])
             outcome = as_groups(self.outcome, shape, name="outcome", noise=False).codes
-        members = np.split(np.argsort(strata, kind="stable"), np.bincount(strata).cumsum()[:-1])
+        members = members_of(strata)
         fits = [
             class_chances(
                 values if len(members) == 1 else values[rows],

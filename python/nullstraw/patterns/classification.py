@@ -1,7 +1,7 @@
 """How much of a classifier's accuracy does a null model explain?"""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +13,8 @@ from .._engine.options import check_count, check_number
 from .._engine.result import Result
 from .._engine.run import Run
 from .._engine.types import Bools, Floats, Ints, MatrixLike, Rng
-from ..nulls.base import NullModel
-from ..nulls.in_basis import InBasis
-from ..nulls.within_clusters import WithinClusters
+from ..nulls.base import NullModel, check_null
+from .plots import plot_randomization
 from .randomization import resample_statistic
 
 if TYPE_CHECKING:
@@ -46,8 +45,6 @@ class ClassificationResult(Result):
         )
 
     def plot(self) -> "Figure":
-        from ..plots.patterns import plot_randomization
-
         null = self.null_distribution
         return plot_randomization(self.statistic, null, self.pvalue, name="accuracy")
 
@@ -101,7 +98,12 @@ def classification_test(
         table.columns if all(isinstance(name, str) for name in table.columns) else None,
     )
     observed, null_values, _, pvalue = resample_statistic(
-        table, accuracy, _with_outcome(null, classes.codes), None, n_resamples, run.child(2)
+        table,
+        accuracy,
+        check_null(null).with_outcome(classes.codes),
+        None,
+        n_resamples,
+        run.child(2),
     )
     return ClassificationResult(
         statistic=float(observed),
@@ -111,14 +113,6 @@ def classification_test(
         settings={"null": null, "n_resamples": n_resamples, "test_size": test_size},
         seed=run.seed,
     )
-
-
-def _with_outcome(null: NullModel, codes: Ints) -> NullModel:
-    if isinstance(null, InBasis):
-        return replace(null, null=_with_outcome(null.null, codes))
-    if isinstance(null, WithinClusters) and null.outcome is None:
-        return replace(null, outcome=codes)
-    return null
 
 
 def _hold_out(codes: Ints, test_size: float, rng: np.random.Generator) -> Bools:

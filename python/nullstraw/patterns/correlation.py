@@ -18,9 +18,9 @@ from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
 from ..fdr import bh
-from ..nulls.base import NullModel, Sampler, prepare_sampler
-from ..nulls.shuffle import ShuffleSampler
-from ..nulls.within_clusters import WithinClusters
+from ..nulls.base import NullModel, check_null, prepare_sampler
+from ..nulls.sampler import Sampler
+from .plots import plot_correlations
 from .randomization import two_sided
 from .tally import Pairs, tally
 
@@ -65,10 +65,9 @@ class CorrelationResult(Result):
             f"Of {n_tests:,} {self.settings['method'].title()} correlations, {high:,} are stronger "
             f"and {low:,} weaker than {self.settings['null']!r} explains, at an FDR of {fdr:g}."
         )
-        null = self.settings["null"]
-        if isinstance(null, WithinClusters) and null.clusters is None:
+        if self.n_clusters is not None:
             text += f" Clusters fitted: {self.n_clusters}."
-            if self.n_clusters == null.max_k:
+            if self.n_clusters == self.settings["null"].most_clusters:
                 text += " That is max_k; with a higher one, clusters may explain more."
         if n_untested := len(self.pvalue) - n_tests:
             text += f" {n_untested:,} pairs have a constant column and were not tested."
@@ -88,9 +87,8 @@ class CorrelationResult(Result):
         return pd.DataFrame(pairs | {name: getattr(self, name) for name in names})
 
     def plot(self) -> "Figure":
-        from ..plots.patterns import plot_correlations
-
-        return plot_correlations(self)
+        title = f"Against {self.settings['null']!r:.80}"
+        return plot_correlations(self.to_frame(), self.columns, self.settings["method"], title)
 
 
 def correlation_test(
@@ -125,7 +123,7 @@ def correlation_test(
         first = check_count("n_resamples", n_resamples, high=10**9)
     fdr = check_number("fdr", fdr, low=0, high=1, closed=False)
     run = Run.start(rng, n_jobs, progress)
-    if not by_rank and isinstance(null, NullModel) and null.keeps_covariance:
+    if not by_rank and check_null(null).keeps_covariance:
         raise ValueError(
             f"{null!r} keeps the covariance exactly, so no Pearson correlation can differ from "
             'it. Use ns.WithinClusters() (recommended), method="spearman", or '
@@ -149,7 +147,7 @@ def correlation_test(
     sampler = prepare_sampler(null, table, None, run)
     last = first
     if n_resamples is None:
-        limit = MOST_SHUFFLES if isinstance(sampler, ShuffleSampler) else MOST_SAMPLES
+        limit = MOST_SAMPLES if sampler.shuffle is None else MOST_SHUFFLES
         last = min(limit, _enough_resamples(len(correlation), fdr))
     pairs = Pairs(columns[tested], np.abs(correlation), by_rank)
     counts, n = _resample(sampler, standard, pairs, first, last, fdr, run)
@@ -172,7 +170,7 @@ def correlation_test(
         qvalue=spread(qvalue),
         verdict=_VERDICTS[spread((qvalue <= fdr) * np.where(p_low < p_high, 1, 2), 0)],
         n_resamples=spread(n, 0),
-        n_clusters=sampler.n_clusters if isinstance(sampler, ShuffleSampler) else None,
+        n_clusters=sampler.n_clusters,
         settings={"null": null, "method": method, "n_resamples": n_resamples, "fdr": fdr},
         seed=run.seed,
     )

@@ -9,12 +9,14 @@ from .. import _core, statistics
 from .._engine.inputs import Table, as_positions, as_table
 from .._engine.memory import require_memory
 from .._engine.options import check_count
-from .._engine.run import Run, Workers
+from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
-from ..nulls.base import NullModel, Sampler, prepare_sampler
-from ..nulls.chain import ChainSampler, walk
-from ..nulls.components import centre
+from .._engine.workers import Workers
+from .._linalg.pca import centre
+from ..nulls.base import NullModel, prepare_sampler
+from ..nulls.sampler import Sampler
+from ..nulls.walks import Chain, walk
 from .diagnosis import Diagnosis, Mixing
 
 # A trial is two runs of two samples each: the least that compares runs with each other.
@@ -179,7 +181,7 @@ class _Examiner:
         }
 
 
-def _behaviour(chain: ChainSampler, workers: Workers) -> tuple[float, float]:
+def _behaviour(chain: Chain, workers: Workers) -> tuple[float, float]:
     leg = replace(chain.leg, sweeps=_ACCEPTANCE_SWEEPS)
     accepted = walk(leg, chain.hub, chain.data, range(1), workers).accepted
     moved = chain.hub // _core.LEVELS_PER_BIN != chain.data // _core.LEVELS_PER_BIN

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from .._engine.figures import literal, new_figure
 from .._engine.result import Result
 from .._engine.types import Floats, Ints
+from . import diagnosis_plots as panels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -150,15 +152,33 @@ class Diagnosis(Result):
 
     def plot(self) -> "Figure":
         """The spectrum, the k-means error and the data beside a sample. Needs the `plot` extra."""
-        from ..plots.diagnosis import plot_diagnosis
-
-        return plot_diagnosis(self)
+        figure, ((spectrum, kmeans, errors), (data, sample, chain)) = new_figure(2, 3)
+        components = np.arange(1, len(self.spectrum) + 1)
+        panels.draw_curve(spectrum, components, self.spectrum, self.null_spectrum)
+        spectrum.set(title="Spectrum", xlabel="component", ylabel="singular value")
+        spectrum.legend(frameon=False)
+        panels.draw_curve(kmeans, self.k, self.kmeans_error, self.null_kmeans_error)
+        kmeans.set(title="K-means error", xlabel="clusters", ylabel="sum of squares")
+        panels.draw_histogram_errors(errors, self.row_error, self.column_error)
+        panels.draw_points(data, sample, self.data, self.sample)
+        facts = {"distance from the data": f"{self.distance.mean():.3g}"}
+        if self.mixing is not None:
+            facts["steps accepted"] = f"{self.mixing.acceptance_rate:.0%}"
+            facts["cells that left their bin"] = f"{self.mixing.moved:.0%}"
+            facts["variance due to the hub"] = f"{max(self.mixing.hub_share, 0):.0%}"
+        panels.draw_mixing(chain, self.mixed, facts)
+        return self._titled(figure)
 
     def plot_sample(self) -> "Figure":
         """The data beside a sample, as points and as matrices. Needs the `plot` extra."""
-        from ..plots.diagnosis import plot_sample
+        figure, ((left, right), matrices) = new_figure(2, 2, figsize=(9, 7.5))
+        position = panels.draw_points(left, right, self.data, self.sample)
+        panels.draw_matrices(matrices, self.data, self.sample, position, self.columns)
+        return self._titled(figure)
 
-        return plot_sample(self)
+    def _titled(self, figure: "Figure") -> "Figure":
+        figure.suptitle(literal(f"{self.settings['null']!r:.90}"))
+        return figure
 
 
 def _spread(values: Floats) -> float:

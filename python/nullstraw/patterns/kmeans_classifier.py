@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._engine.inputs import as_table
 from .._engine.options import check_count
-from .._engine.run import Workers
 from .._engine.types import MatrixLike
-from ..jackstraw.kmeans import fit_kmeans
-from ..nulls.distinct import check_cluster_count
+from .._engine.workers import Workers
+from ..clustering.distinct import check_cluster_count
+from ..clustering.kmeans import fit_kmeans
 
 
 class KMeansClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -14,10 +14,13 @@ from .._engine.memory import require_memory
 from .._engine.options import check_choice, check_count
 from .._engine.pvalues import monte_carlo_pvalue, tie_floor
 from .._engine.result import Result
-from .._engine.run import Run, Workers
+from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
-from ..nulls.base import NullModel, Sampler, prepare_sampler
+from .._engine.workers import Workers
+from ..nulls.base import NullModel, prepare_sampler
+from ..nulls.sampler import Sampler
+from .plots import plot_randomization
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,8 +70,6 @@ class RandomizationResult(Result):
         return pd.DataFrame({name: np.ravel(c) for name, c in columns.items()}, index=index)
 
     def plot(self) -> "Figure":
-        from ..plots.patterns import plot_randomization
-
         return plot_randomization(self.statistic, self.null_distribution, self.pvalue)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from .. import _core
 from .._engine.pvalues import TIE_TOLERANCE
-from .._engine.run import Run, Workers
+from .._engine.run import Run
 from .._engine.types import Floats, Ints
-from ..nulls.base import Sampler
-from ..nulls.shuffle import Shuffle, ShuffleSampler, samples_per_call
+from .._engine.workers import Workers
+from ..nulls.sampler import Sampler, Shuffle
+from ..nulls.shuffle import samples_per_call
 from .randomization import batch_size
 
 
@@ -30,7 +31,7 @@ def tally(sampler: Sampler, standard: Floats, pairs: Pairs, indices: range, run:
 
     `standard` has the data's standardized columns, one a line.
     """
-    if isinstance(sampler, ShuffleSampler):
+    if sampler.shuffle is not None:
         shuffle, size = sampler.shuffle, None
         if shuffle.axis == 0:
             # Values that stay in their column need ranking and standardizing only once.

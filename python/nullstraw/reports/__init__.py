@@ -15,8 +15,8 @@ from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from .._core import __version__
 from .._engine.extras import require
+from .._engine.files import staged
 from .._engine.result import Result
-from .._files import staged
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

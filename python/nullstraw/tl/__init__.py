@@ -11,7 +11,7 @@ from .._engine.extras import require
 from .._engine.result import Result
 from .._engine.run import Run
 from .._engine.types import Rng
-from . import _stored
+from ..io import anndata as stored
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -52,10 +52,10 @@ def membership(
     >>> confident = adata[adata.obs["membership_keep"]]
     """
     adata = _target(adata, key_added, copy, groupby)
-    labels = _stored.obs_column(adata, groupby, "groupby")
-    strata = None if batch_key is None else _stored.obs_column(adata, batch_key, "batch_key")
-    algorithm, graph = _stored.clustering(adata, groupby, algorithm, neighbors_key)
-    matrix = _stored.embedding(adata, use_rep, n_pcs, layer, graph)
+    labels = stored.obs_column(adata, groupby, "groupby")
+    strata = None if batch_key is None else stored.obs_column(adata, batch_key, "batch_key")
+    algorithm, graph = stored.clustering(adata, groupby, algorithm, neighbors_key)
+    matrix = stored.embedding(adata, use_rep, n_pcs, layer, graph)
     result = ns.membership_test(
         matrix.values, labels, algorithm=algorithm, strata=strata, **options
     )
@@ -99,9 +99,9 @@ def split(
     1
     """
     adata = _target(adata, key_added, copy, groupby)
-    labels = _stored.obs_column(adata, groupby, "groupby")
-    algorithm, graph = _stored.clustering(adata, groupby, algorithm, neighbors_key)
-    matrix = _stored.embedding(adata, use_rep, n_pcs, layer, graph)
+    labels = stored.obs_column(adata, groupby, "groupby")
+    algorithm, graph = stored.clustering(adata, groupby, algorithm, neighbors_key)
+    matrix = stored.embedding(adata, use_rep, n_pcs, layer, graph)
     result = ns.split_test(matrix.values, labels, algorithm=algorithm, **options)
     merged = pd.Series(np.asarray(result.merged_labels(fdr=fdr)))
     into = dict(zip(labels, merged, strict=True))
@@ -143,8 +143,8 @@ def features(
     ['jackstraw_statistic', 'jackstraw_pvalue', 'jackstraw_qvalue', 'jackstraw_pip']
     """
     adata = _target(adata, key_added, copy)
-    mask = _stored.variable_mask(adata, mask_var)
-    matrix = _stored.variables(adata, layer, mask)
+    mask = stored.variable_mask(adata, mask_var)
+    matrix = stored.variables(adata, layer, mask)
     # One recorded seed repeats both the choice and the test.
     seed = Run.start(rng, n_jobs, progress).seed
     run: dict[str, Any] = {"rng": seed, "n_jobs": n_jobs, "progress": progress}
@@ -183,8 +183,8 @@ def _like(labels: "pd.Series[Any]", values: np.ndarray) -> Any:
 def _record(result: Result, **params: Any) -> dict[str, Any]:
     """What `write_h5ad` can store: numbers and text, and no None."""
     params = {**result.settings, **params, "rng": result.seed}
-    stored = {name: _storable_value(value) for name, value in params.items() if value is not None}
-    return {"params": stored, "summary": result.summary()}
+    kept = {name: _storable_value(value) for name, value in params.items() if value is not None}
+    return {"params": kept, "summary": result.summary()}
 
 
 def _storable_value(value: Any) -> Any:

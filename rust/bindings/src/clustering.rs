@@ -12,6 +12,15 @@ use crate::workers::Workers;
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 type Fitted<'py> = (Vector<'py, u32>, Vector<'py, f64>, f64, Vec<usize>);
 
+/// The algorithms that have a kernel.
+#[pyclass(frozen, from_py_object, module = "nullstraw._core")]
+#[derive(Clone, Copy)]
+pub enum Algorithm {
+    Lloyd,
+    MiniBatch,
+    Medoids,
+}
+
 pub fn as_rows<'a>(matrix: &'a PyReadonlyArray2<f64>) -> PyResult<Rows<'a>> {
     // `as_slice` also accepts Fortran order, which would be read transposed.
     if !matrix.is_c_contiguous() || matrix.shape()[1] == 0 {
@@ -27,7 +36,7 @@ pub fn as_rows<'a>(matrix: &'a PyReadonlyArray2<f64>) -> PyResult<Rows<'a>> {
 fn fit_clusters<'py>(
     py: Python<'py>,
     values: PyReadonlyArray2<f64>,
-    algorithm: &str,
+    algorithm: Algorithm,
     k: usize,
     n_starts: usize,
     seed: u64,
@@ -35,12 +44,12 @@ fn fit_clusters<'py>(
 ) -> PyResult<Fitted<'py>> {
     let rows = as_rows(&values)?;
     let (medoids, fit) = workers.run(py, |context| match algorithm {
-        "pam" => medoids::fit(rows, k, n_starts, seed, context),
-        "minibatch" => Ok((
+        Algorithm::Medoids => medoids::fit(rows, k, n_starts, seed, context),
+        Algorithm::MiniBatch => Ok((
             Vec::new(),
             minibatch::fit(rows, k, n_starts, seed, context)?,
         )),
-        _ => Ok((Vec::new(), lloyd::fit(rows, k, n_starts, seed, context)?)),
+        Algorithm::Lloyd => Ok((Vec::new(), lloyd::fit(rows, k, n_starts, seed, context)?)),
     })?;
     Ok((
         fit.labels.into_pyarray(py),
@@ -78,22 +87,33 @@ fn rival_centres<'py>(
 }
 
 /// The flattened means of `k` clusters. Rows with a label of `k` or more are left out.
+/// `replaced` has ascending row numbers, and the rows that stand in for them.
 #[pyfunction]
 fn cluster_means<'py>(
     py: Python<'py>,
     values: PyReadonlyArray2<f64>,
     labels: PyReadonlyArray1<u32>,
     k: usize,
+    replaced: Option<(PyReadonlyArray1<i64>, PyReadonlyArray2<f64>)>,
     workers: Workers,
 ) -> PyResult<Vector<'py, f64>> {
     let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
+    let (picked, synthetic) = match &replaced {
+        Some((picked, synthetic)) => (picked.as_slice()?, as_rows(synthetic)?),
+        None => (&[][..], rows),
+    };
+    let row = |index: usize| match picked.binary_search(&(index as i64)) {
+        Ok(slot) => synthetic.row(slot),
+        Err(_) => rows.row(index),
+    };
     let means = workers.run(py, |context| {
-        Ok(rows::cluster_means(rows, labels, k, context.level))
+        Ok(rows::cluster_means(row, labels, k, context.level))
     })?;
     Ok(means.into_pyarray(py))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Algorithm>()?;
     module.add_function(wrap_pyfunction!(fit_clusters, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_centres, module)?)?;
     module.add_function(wrap_pyfunction!(rival_centres, module)?)?;

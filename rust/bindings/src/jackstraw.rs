@@ -9,7 +9,7 @@ use nullstraw_core::medoids::WarmMedoids;
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::clustering::{Vector, as_rows};
+use crate::clustering::{Algorithm, Vector, as_rows};
 use crate::workers::Workers;
 
 /// With fewer rows, one pilot's luck would show in every refit, and refits are cheap anyway.
@@ -77,10 +77,16 @@ impl PyPlan<'_> {
     }
 }
 
-/// Python's `BuiltInRefit`.
+/// Python's `Clusterer`.
+#[derive(FromPyObject)]
+struct PyClusterer {
+    kernel: Algorithm,
+}
+
+/// Python's `KernelRefits`.
 #[derive(FromPyObject)]
 struct PyRefit<'py> {
-    algorithm: String,
+    clusterer: PyClusterer,
     centres: PyReadonlyArray2<'py, f64>,
     medoids: Vec<usize>,
 }
@@ -148,8 +154,11 @@ fn jackstraw_null<'py>(
     keep_centres: bool,
     workers: Workers,
 ) -> PyResult<Null<'py>> {
-    let (centres, algorithm, medoids) =
-        (as_rows(&refit.centres)?, &refit.algorithm, &refit.medoids);
+    let (centres, algorithm, medoids) = (
+        as_rows(&refit.centres)?,
+        refit.clusterer.kernel,
+        &refit.medoids,
+    );
     let jackstraw = Jackstraw {
         plan: plan.plan()?,
         strata: plan.strata.as_slice()?,
@@ -157,13 +166,13 @@ fn jackstraw_null<'py>(
         kept_centres: if keep_centres { centres.count() } else { 0 },
     };
     let (rows, indices) = (jackstraw.plan.rows, start..stop);
-    let null = workers.run(py, |context| match algorithm.as_str() {
-        "pam" => {
+    let null = workers.run(py, |context| match algorithm {
+        Algorithm::Medoids => {
             let refit = WarmMedoids::new(rows, medoids, jackstraw.plan.seed, context)?;
             jackstraw.run(&refit, indices, context)
         }
-        "minibatch" => jackstraw.run(&WarmMiniBatch { rows, centres }, indices, context),
-        _ => {
+        Algorithm::MiniBatch => jackstraw.run(&WarmMiniBatch { rows, centres }, indices, context),
+        Algorithm::Lloyd => {
             let pilot = (rows.count() >= PILOT_ROWS).then(|| {
                 let mut pilot = Resample::default();
                 jackstraw.plan.draw(u64::MAX, &mut pilot);

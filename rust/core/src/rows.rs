@@ -173,10 +173,15 @@ impl Totals {
 }
 
 /// The mean of each of `k` clusters; zeros for an empty one.
-pub fn cluster_means(rows: Rows, labels: &[u32], k: usize, level: Level) -> Vec<f64> {
-    let mut totals = Totals::new(rows.row(0), k);
-    totals.count_all(labels.len(), 1, level, |i| (labels[i], rows.row(i)));
-    let mut means = vec![0.0; k * rows.width];
+pub fn cluster_means<'a>(
+    row: impl Fn(usize) -> &'a [f64] + Sync,
+    labels: &[u32],
+    k: usize,
+    level: Level,
+) -> Vec<f64> {
+    let mut totals = Totals::new(row(0), k);
+    totals.count_all(labels.len(), 1, level, |i| (labels[i], row(i)));
+    let mut means = vec![0.0; k * row(0).len()];
     totals.write_means(&mut means);
     means
 }

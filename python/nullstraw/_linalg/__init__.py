@@ -1,0 +1,1 @@
+"""One PCA and one covariate basis, for dense and sparse data."""

@@ -1,0 +1,213 @@
+"""The centred columns of a matrix, dense or sparse, behind one interface.
+
+Vectors are rows throughout: a set of p columns of length n is stored as p × n.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from .. import _core
+from .._engine.inputs import Table, as_sparse_table, as_table
+from .._engine.memory import require_memory
+from .._engine.types import Floats, Ints, MatrixLike
+from .._engine.workers import Workers
+from .covariates import covariate_basis
+from .products import gram_of_lines
+
+
+@dataclass(frozen=True)
+class Columns(ABC):
+    """Centred columns, with their fits on the covariates.
+
+    `basis` is orthonormal: the constant vector, and then the covariates. `fits` holds each
+    column's coordinates in it, and `unfitted` its sum of squares outside it.
+    """
+
+    body: Any
+    basis: Floats
+    fits: Floats
+    unfitted: Floats
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.body.shape[0])
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.body.shape[1])
+
+    @property
+    def is_tall(self) -> bool:
+        return self.n_rows >= self.n_columns
+
+    @property
+    def gram_size(self) -> int:
+        return min(self.n_rows, self.n_columns)
+
+    @property
+    def sums_of_squares(self) -> Floats:
+        total: Floats = self.unfitted + (self.fits**2).sum(axis=1)
+        return total
+
+    def gram_times(self, vectors: Floats) -> Floats:
+        """`vectors @ gram`, without the Gram matrix."""
+        if self.is_tall:
+            return self.project(self.combine(vectors))
+        return self.combine(self.project(vectors))
+
+    @abstractmethod
+    def gram(self, workers: Workers) -> Floats:
+        """The inner products of the columns, or of the rows if there are fewer of those."""
+
+    @abstractmethod
+    def combine(self, weights: Floats) -> Floats:
+        """A weighted sum of the columns for each row of `weights`."""
+
+    @abstractmethod
+    def project(self, vectors: Floats) -> Floats:
+        """The inner product of each vector with each column."""
+
+    def permuted(self, chosen: Ints, seed: int, workers: Workers) -> Self:
+        """Copies of the chosen columns, each shuffled on its own.
+
+        Each keeps its sum of squares and its fit on the covariates: without that fit, it would be
+        a null value for no real column.
+        """
+        parts = {name: getattr(self, name)[chosen] for name in ("body", "fits", "unfitted")}
+        copies = replace(self, **parts)
+        copies._shuffle(seed, workers)
+        return copies
+
+    @abstractmethod
+    def _shuffle(self, seed: int, workers: Workers) -> None: ...
+
+    def _stretch(self, unfitted: Floats) -> Floats:
+        """The factors that bring these sums of squares back to `self.unfitted`."""
+        return np.sqrt(self.unfitted / np.maximum(unfitted, 1e-6 * self.unfitted + 1e-300))
+
+
+class DenseColumns(Columns):
+    def gram(self, workers: Workers) -> Floats:
+        return gram_of_lines(self.body if self.is_tall else self.body.T, workers)
+
+    def combine(self, weights: Floats) -> Floats:
+        sums: Floats = weights @ self.body
+        return sums
+
+    def project(self, vectors: Floats) -> Floats:
+        products: Floats = vectors @ self.body.T
+        return products
+
+    def _shuffle(self, seed: int, workers: Workers) -> None:
+        body = self.body
+        if len(self.basis) == 1:
+            _core.shuffle_lines(body, seed, workers)
+            return
+        fitted = self.fits @ self.basis
+        body -= fitted
+        _core.shuffle_lines(body, seed, workers)
+        body -= (body @ self.basis.T) @ self.basis
+        body *= self._stretch(np.vecdot(body, body))[:, None]
+        body += fitted
+
+
+class SparseColumns(Columns):
+    """The columns are `body + offsets @ basis`: the second term does the centring."""
+
+    @cached_property
+    def offsets(self) -> Floats:
+        offsets: Floats = self.fits - self.body @ self.basis.T
+        return offsets
+
+    def gram(self, workers: Workers) -> Floats:
+        lines, across = self.body, self.body.T.tocsr()
+        ours, theirs = self.offsets, self.basis.T
+        if not self.is_tall:
+            lines, across = across, across.T.tocsr()  # this also sorts a permuted body
+            ours, theirs = theirs, ours
+        total = np.zeros((self.gram_size, self.gram_size))
+        _core.add_lower_gram(_arrays(lines), _arrays(across), total, workers)
+        total[np.diag_indices_from(total)] /= 2
+        total += (lines @ theirs + 0.5 * ours @ (theirs.T @ theirs)) @ ours.T
+        return total + total.T
+
+    def combine(self, weights: Floats) -> Floats:
+        sums: Floats = weights @ self.body
+        sums += (weights @ self.offsets) @ self.basis
+        return sums
+
+    def project(self, vectors: Floats) -> Floats:
+        products: Floats = (self.body @ vectors.T).T + (vectors @ self.basis.T) @ self.offsets.T
+        return products
+
+    def _shuffle(self, seed: int, workers: Workers) -> None:
+        body = self.body
+        starts, positions, _ = _arrays(body)
+        _core.scatter_lines(starts, positions, self.n_rows, seed, workers)
+        body.indices = positions.astype(body.indptr.dtype, copy=False)
+        body.has_sorted_indices = body.has_canonical_format = False
+        if len(self.basis) > 1:
+            # Residuals are dense, so the values themselves stand in for them.
+            unfitted = _sparse_squares(body) - ((body @ self.basis.T) ** 2).sum(axis=1)
+            body.data *= np.repeat(self._stretch(unfitted), np.diff(starts))
+
+
+def as_any_table(X: MatrixLike, *, min_rows: int, min_columns: int) -> Table[Any]:
+    """Check `X`, and leave it sparse if it is."""
+    check = as_sparse_table if sparse.issparse(X) else as_table
+    return check(X, min_rows=min_rows, min_columns=min_columns)
+
+
+def centred_columns(values: Any, covariates: Floats) -> tuple[Columns, Ints]:
+    """The columns of `values` that are not constant, all scaled alike, and their positions."""
+    basis = covariate_basis(covariates)
+    is_dense = isinstance(values, np.ndarray)
+    body, varying = _centre_dense(values) if is_dense else _centre_sparse(values)
+    if varying.size == 0:
+        raise ValueError("every column of X is constant, so it has no principal components")
+    stored = body if is_dense else body.data
+    stored /= max(stored.max(), -stored.min())
+    fits = body @ basis.T
+    squares = np.vecdot(body, body) if is_dense else _sparse_squares(body)
+    unfitted = np.maximum(0, squares - (fits**2).sum(axis=1))
+    fits[:, 0] = 0
+    return (DenseColumns if is_dense else SparseColumns)(body, basis, fits, unfitted), varying
+
+
+def _centre_dense(values: Floats) -> tuple[Any, Ints]:
+    require_memory(values.nbytes, "a centred copy of X", "pass fewer rows or columns")
+    varying = np.flatnonzero(values.max(axis=0) > values.min(axis=0))
+    body = np.empty((varying.size, len(values)))
+    for start in range(0, len(values), 256):  # transposing in strips stays in the cache
+        body[:, start : start + 256] = values[start : start + 256, varying].T
+    body -= body[:, :1].copy()  # exact for a large common shift, which would spoil the mean
+    body -= body.mean(axis=1, keepdims=True)
+    return body, varying
+
+
+def _centre_sparse(values: Any) -> tuple[Any, Ints]:
+    require_memory(40 * values.nnz, "copies of X's entries", "pass fewer rows or columns")
+    body = values.T.tocsr(copy=True)
+    # A column without zeros may have a mean that dwarfs its spread. Any other has a squared mean
+    # below n times its variance, so centring it later loses few digits.
+    for column in np.flatnonzero(np.diff(body.indptr) == body.shape[1]):
+        entries = body.data[body.indptr[column] : body.indptr[column + 1]]
+        entries -= entries[0]
+        entries -= entries.mean()
+    body.eliminate_zeros()
+    varying = np.flatnonzero(np.diff(body.indptr))
+    return (body if varying.size == body.shape[0] else body[varying]), varying
+
+
+def _sparse_squares(body: Any) -> Floats:
+    squares: Floats = np.add.reduceat(body.data**2, body.indptr[:-1])
+    return squares
+
+
+def _arrays(matrix: Any) -> tuple[Ints, Any, Floats]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data

@@ -1,0 +1,88 @@
+"""Principal components that keep every column accurate, whatever its scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._engine.types import Floats
+from .._engine.workers import Workers
+from .columns import centred_columns
+from .eigen import Gram, orthonormal
+
+# A skewness below this may be rounding noise.
+_SYMMETRIC = 1e-6
+
+
+@dataclass(frozen=True)
+class Components:
+    """The data is `mean + scores @ loadings`.
+
+    `scores` (rows × rank) has centred, orthonormal columns, by falling variance. The length of a
+    row of `loadings` (rank × columns) is that component's singular value.
+    """
+
+    mean: Floats
+    scores: Floats
+    loadings: Floats
+
+
+def centre(values: Floats) -> tuple[Floats, Floats]:
+    """The column means, and the values less them. A constant column becomes exactly zero."""
+    # Going by the first row keeps a large offset out of the sums.
+    centred = values - values[0]
+    offset = centred.mean(axis=0)
+    centred -= offset
+    return values[0] + offset, centred
+
+
+def principal_components(values: Floats) -> Components:
+    """All the components whose variance is more than rounding noise."""
+    mean, centred = centre(values)
+    spread = np.abs(centred).max(axis=0)
+    spread[spread == 0] = np.inf
+    # The rank is judged with the columns on one scale, lest a large one hide the small ones.
+    basis, lengths, directions = np.linalg.svd(centred / spread, full_matrices=False)
+    eps = np.finfo(float).eps
+    stored_noise = eps * np.sqrt(len(values)) * (np.abs(directions) @ (np.abs(mean) / spread))
+    kept = lengths > np.maximum(eps * max(values.shape) * lengths[0], stored_noise)
+    basis = basis[:, kept]
+    weights = basis.T @ centred
+    rotation, _, axes = np.linalg.svd(weights, full_matrices=False)
+    scores = basis @ rotation
+    signs = _signs(scores, axes)
+    scores *= signs
+    return Components(mean, scores, (rotation * signs).T @ weights)
+
+
+def leading_axes(values: Floats, count: int, workers: Workers) -> Floats:
+    """The directions of up to `count` leading components, as orthonormal rows.
+
+    They are found to about a percent, which is far quicker than all components exactly.
+    """
+    if (values == values[0]).all():
+        return np.empty((0, values.shape[1]))
+    columns, varying = centred_columns(values, np.empty((len(values), 0)))
+    gram = Gram.of(columns, workers)
+    _, vectors = gram.leading(min(count, gram.size), lambda values: 0.01 * values)
+    loadings = vectors if columns.is_tall else orthonormal(columns.project(vectors))
+    axes = np.zeros((len(loadings), values.shape[1]))
+    axes[:, varying] = loadings
+    return axes
+
+
+def plane(values: Floats) -> Floats:
+    """Two axes to draw the rows on: the leading components, or zeros where there are fewer."""
+    axes = leading_axes(values, 2, Workers())
+    return np.pad(axes, ((0, 2 - len(axes)), (0, 0)))
+
+
+def _signs(scores: Floats, axes: Floats) -> Floats:
+    """Points every long tail upward.
+
+    Signs change the rows' histograms, so they must not depend on the order of the columns or on
+    the linear algebra library. For a symmetric component, a direction that no data favours decides.
+    """
+    skewness = np.einsum("ij,ij,ij->j", scores, scores, scores) * np.sqrt(len(scores))
+    leaning = axes @ np.sqrt(np.arange(axes.shape[1]) + np.pi)
+    signs: Floats = np.copysign(1, np.where(np.abs(skewness) > _SYMMETRIC, skewness, leaning))
+    return signs

@@ -1,0 +1,1 @@
+"""Which columns drive the principal components, and how many components are real?"""

@@ -1,0 +1,194 @@
+"""How many principal components are more than noise? Parallel analysis by permutation."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from .._engine.figures import NULL, OBSERVED, new_figure
+from .._engine.memory import available_bytes, require_memory
+from .._engine.options import check_count, check_number
+from .._engine.pvalues import monte_carlo_pvalue, tie_floor
+from .._engine.result import Result
+from .._engine.run import Run
+from .._engine.threads import single_threaded_libraries
+from .._engine.types import Floats, MatrixLike, Rng
+from .._engine.workers import Workers
+from .._linalg.columns import Columns, as_any_table, centred_columns
+from .._linalg.eigen import LARGEST_GRAM, Gram
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Beyond this size the null values hardly vary, and a few of them give the same answer as many.
+_MANY_CELLS = 100_000
+_SHOWN_BEYOND = 10
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ComponentsResult(Result):
+    """`n_components`, and each leading component's `share` of the variance and `pvalue`.
+
+    `null_distribution` (resamples × components) has the shares in permuted data.
+    """
+
+    n_components: int
+    share: Floats
+    pvalue: Floats
+    null_distribution: Floats
+
+    def summary(self) -> str:
+        count = self.n_components
+        if count == 0:
+            return "No principal component holds more variance than it would in permuted data."
+        bound = "At least " if count == self.settings["max_components"] else ""
+        return (
+            f"{bound}{count} principal component{' holds' if count == 1 else 's hold'} "
+            f"more variance than in permuted data: {self.share[:count].sum():.1%} of the total."
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "share": self.share,
+                "null_mean": self.null_distribution.mean(axis=0),
+                "pvalue": self.pvalue,
+            },
+            index=pd.RangeIndex(self.share.size, name="component"),
+        )
+
+    def plot(self) -> "Figure":
+        """The scree plot, over the band in which the shares of permuted data lie."""
+        figure, axes = new_figure(figsize=(5.5, 3.6))
+        axis = axes[0, 0]
+        kept = self.n_components
+        share = 100 * self.share[: max(20, kept + 10)]
+        null = 100 * self.null_distribution[:, : share.size]
+        numbers = np.arange(1, share.size + 1)
+        alpha = min(0.5, self.settings["alpha"])
+        low, high = np.quantile(null, [alpha, 1 - alpha], axis=0)
+        band = f"permuted data, {alpha:.0%} to {1 - alpha:.0%}"
+        axis.fill_between(numbers, low, high, color=NULL, alpha=0.45, label=band)
+        axis.plot(numbers, share, "o-", color=OBSERVED, markerfacecolor="white", label="not kept")
+        axis.plot(numbers[:kept], share[:kept], "o", color=OBSERVED, label="kept")
+        axis.set(
+            xlabel="number of the component", ylabel="share of the variance (%)", ylim=(0, None)
+        )
+        axis.set_title(f"{kept} component{'s' * (kept != 1)} above the noise")
+        axis.legend(frameon=False)
+        axis.locator_params(axis="x", integer=True)
+        return figure
+
+
+@single_threaded_libraries()
+def choose_components(
+    X: MatrixLike,
+    *,
+    alpha: float = 0.05,
+    max_components: int | None = None,
+    n_resamples: int | None = None,
+    rng: Rng = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> ComponentsResult:
+    """Count the principal components that hold more variance than they would by chance.
+
+    Each resample permutes every column. A component counts if its p-value, and those of all before
+    it, are at most `alpha`. Columns are centred but not scaled, and a sparse `X` stays sparse.
+
+    Parameters
+    ----------
+    max_components
+        The most to test. By default there is no limit.
+    n_resamples
+        By default, enough for p-values down to a tenth of `alpha`, or to half of it for a matrix of
+        over 100,000 cells.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 50)) + rng.normal(size=(200, 50))
+    >>> choose_components(X, rng=0).n_components
+    3
+    """
+    run = Run.start(rng, n_jobs, progress)
+    table = as_any_table(X, min_rows=3, min_columns=2)
+    alpha = check_number("alpha", alpha, low=0, high=1, closed=False)
+    if n_resamples is None:
+        n_resamples = math.ceil((2 if math.prod(table.shape) > _MANY_CELLS else 10) / alpha) - 1
+    n_resamples = check_count("n_resamples", n_resamples)
+    if monte_carlo_pvalue(0, n_resamples) > alpha:
+        raise ValueError(
+            f"n_resamples={n_resamples} cannot give a p-value as small as alpha={alpha:g}; "
+            f"use at least {math.ceil(1 / alpha) - 1}"
+        )
+    columns, _ = centred_columns(table.values, np.empty((table.shape[0], 0)))
+    most = min(columns.n_rows - 1, columns.n_columns)
+    if max_components is not None:
+        max_components = check_count("max_components", max_components)
+        most = min(most, max_components)
+    require_memory(16 * n_resamples * most, "the null values", "raise alpha or lower n_resamples")
+
+    run = _within_memory(run, columns)
+    gram = Gram.of(columns, run.workers)
+    count = _worth_testing(gram, most, run.child(0))
+    while True:
+        observed = gram.eigenvalues(count)[:most]
+        task = _Permutations(columns, observed.size, run.child(1))
+        null = np.concatenate(list(run.map(task, n_resamples, label="choosing components")))
+        n_extreme = np.count_nonzero(null >= tie_floor(observed), axis=0)
+        pvalue = np.maximum.accumulate(monte_carlo_pvalue(n_extreme, n_resamples))
+        if pvalue[-1] > alpha or observed.size == most:
+            break
+        count = min(most, 2 * count)
+
+    total = columns.sums_of_squares.sum()
+    return ComponentsResult(
+        n_components=int(np.count_nonzero(pvalue <= alpha)),
+        share=observed / total,
+        pvalue=pvalue,
+        null_distribution=null / total,
+        settings={"alpha": alpha, "max_components": max_components, "n_resamples": n_resamples},
+        seed=run.seed,
+    )
+
+
+def _within_memory(run: Run, columns: Columns) -> Run:
+    """Each thread holds a permuted copy of the data and its Gram matrix, so fewer may fit."""
+    per_entry = 8 if isinstance(columns.body, np.ndarray) else 36
+    each = per_entry * columns.body.size + 24 * min(columns.gram_size, LARGEST_GRAM) ** 2
+    require_memory(each, "a permuted copy of X", "pass fewer rows or columns")
+    return replace(run, n_jobs=max(1, min(run.n_jobs, available_bytes() // (2 * each))))
+
+
+def _worth_testing(gram: Gram, most: int, run: Run) -> int:
+    """A few more components than beat one permutation. Large matrices are solved for no more."""
+    count = min(most, 2 * _SHOWN_BEYOND)
+    while True:
+        observed = gram.eigenvalues(count)[:most]
+        (null,) = _Permutations(gram.columns, observed.size, run)(range(1), run.workers)
+        behind = np.flatnonzero(observed <= null)
+        if behind.size or observed.size == most:
+            return min(most, int(behind.min(initial=most)) + _SHOWN_BEYOND)
+        count = min(most, 3 * count)
+
+
+@dataclass(frozen=True)
+class _Permutations:
+    """A task for `Run.map`: the `count` largest eigenvalues once every column is permuted."""
+
+    columns: Columns
+    count: int
+    run: Run
+
+    def __call__(self, batch: range, workers: Workers) -> Floats:
+        every = np.arange(self.columns.n_columns)
+        values = np.empty((len(batch), self.count))
+        for row, index in enumerate(batch):
+            permuted = self.columns.permuted(every, self.run.kernel_seed(index), workers)
+            values[row] = Gram.of(permuted, workers).eigenvalues(self.count)[: self.count]
+            del permuted  # or two copies of the data would be alive at once
+            workers.advance(1)
+        return values

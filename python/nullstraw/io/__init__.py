@@ -1,0 +1,1 @@
+"""Tables, AnnData and saved results: the ways between nullstraw and files."""

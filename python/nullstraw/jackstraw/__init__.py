@@ -1,1 +1,0 @@
-"""The jackstraw, and the questions around it: how many clusters, how many components."""

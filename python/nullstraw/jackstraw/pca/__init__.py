@@ -1,1 +1,0 @@
-"""Principal components of dense or sparse data, and of copies with some columns permuted."""

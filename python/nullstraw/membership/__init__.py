@@ -1,0 +1,1 @@
+"""Does each row belong to its cluster?"""

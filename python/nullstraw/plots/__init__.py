@@ -1,1 +1,0 @@
-"""Figures for results. Each result's `plot()` imports its module here on demand."""

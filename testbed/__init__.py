@@ -1,0 +1,1 @@
+"""The data sets and simulations that tests, benchmarks and examples share."""

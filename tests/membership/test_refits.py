@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+
+from nullstraw import _core
+from nullstraw._engine.run import Run
+from nullstraw._engine.workers import Workers
+from nullstraw.clustering.builtin import KMeans as Lloyd
+from nullstraw.clustering.builtin import MiniBatch, Pam
+from nullstraw.clustering.kmeans import fit_kmeans
+from nullstraw.clustering.leiden import Leiden
+from nullstraw.membership.plan import Donors, Frame, Plan
+from nullstraw.membership.resampling import UNMATCHED, KernelRefits, match_clusters
+from testbed.data import blobs
+from tests.reference import jackstraw as naive
+from tests.strategies import seeds
+
+CLUSTERERS = {c.name: c for c in (Lloyd(), MiniBatch(), Pam())}
+RUN = Run.start(0, 2, False)
+
+
+def flat_plan(X, n_synthetic, seed=0, donors=None):
+    ones = np.ones(X.shape[1])
+    frames = [Frame.of(0 * ones, ones, ones[:, None])]
+    return Plan(X, np.zeros(len(X), np.uint32), frames, donors, n_synthetic, seed)
+
+
+def refits(X, k, algorithm, n_synthetic, seed, count=3):
+    """For each resample: hybrid data, replaced rows, their F and labels, and the centres."""
+    fit = CLUSTERERS[algorithm].fit(X, k, RUN)
+    medoids = [] if fit.medoids is None else fit.medoids.tolist()
+    plan, start = flat_plan(X, n_synthetic, seed), KernelRefits(fit.clusterer, fit.centres, medoids)
+    statistics, labels, _, centres = _core.jackstraw_null(plan, start, 0, count, True, RUN.workers)
+    for index in range(count):
+        picked, synthetic = _core.synthetic_rows(plan, index, Workers())
+        hybrid = X.copy()
+        hybrid[picked] = synthetic.reshape(n_synthetic, -1)
+        own = slice(index * n_synthetic, (index + 1) * n_synthetic)
+        yield hybrid, picked, statistics[own], labels[own], centres.reshape(count, k, -1)[index]
+
+
+@given(
+    n=st.sampled_from([12, 90, 700, 2500]),
+    p=st.sampled_from([3, 9, 70]),
+    k=st.integers(1, 11),
+    distance=st.sampled_from([0, 3, 10]),
+    share=st.sampled_from([0.1, 0.5, 1]),
+    scale=st.sampled_from([1, 1e-12, 1e60]),
+    seed=seeds,
+)
+def test_each_refit_ends_at_a_fixed_point_of_lloyd(n, p, k, distance, share, scale, seed):
+    X = blobs(n, p, k, distance, seed)[0] * scale
+    for hybrid, picked, _, labels, centres in refits(X, k, "kmeans", int(share * n), seed):
+        nearest, moved = naive.lloyd_step(hybrid, centres)
+        np.testing.assert_allclose(moved, centres, rtol=0, atol=1e-10 * scale)
+        np.testing.assert_array_equal(labels, nearest[picked])
+
+
+def test_a_refit_in_many_pieces_ends_at_a_fixed_point():
+    X = blobs(40_000, 40, 4, 3)[0]
+    ((hybrid, *_, centres),) = refits(X, 4, "kmeans", 5000, 0, count=1)
+    np.testing.assert_allclose(naive.lloyd_step(hybrid, centres)[1], centres, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("algorithm", ["kmeans", "minibatch", "pam"])
+def test_null_values_are_the_f_of_synthetic_rows(algorithm):
+    X = blobs(60, 12, 3, 1)[0]
+    n_medoids = 0
+    for hybrid, picked, statistics, labels, centres in refits(X, 3, algorithm, 30, 1, count=8):
+        nearest = naive.distances(hybrid, centres).argmin(axis=1)
+        np.testing.assert_array_equal(labels, nearest[picked])
+        for row, statistic, label in zip(picked, statistics, labels, strict=True):
+            centre, others = centres[label], (nearest == label) & (np.arange(60) != row)
+            if (hybrid[row] == centre).all():
+                centre, n_medoids = hybrid[others].mean(axis=0), n_medoids + 1
+            assert statistic == pytest.approx(naive.signed_f(hybrid[row], centre), rel=1e-7)
+    assert n_medoids > 0 or algorithm != "pam"
+
+
+@given(
+    n=st.sampled_from([10, 60, 250]),
+    k=st.integers(1, 6),
+    distance=st.sampled_from([0, 6]),
+    seed=seeds,
+)
+def test_no_swap_improves_a_pam_refit(n, k, distance, seed):
+    X = blobs(n, 4, k, distance, seed)[0]
+    for hybrid, *_, medoids in refits(X, k, "pam", n // 3, seed):
+        to_medoids = naive.distances(hybrid, medoids)
+        assert (to_medoids.min(axis=0) == 0).all()
+        assert naive.best_swap_cost(hybrid, medoids) >= to_medoids.min(axis=1).sum() * (1 - 1e-5)
+
+
+@pytest.mark.parametrize("algorithm", ["kmeans", "minibatch", "pam"])
+def test_large_data_are_clustered_from_subsamples(algorithm):
+    X, truth = blobs(30_000, 6, 4, 20)
+    assert adjusted_rand_score(truth, CLUSTERERS[algorithm].fit(X, 4, RUN).groups.codes) > 0.99
+
+
+def test_kmeans_is_as_good_as_scikit_learns():
+    X = blobs(2000, 8, 12, 5)[0]
+    labels, centres, inertia = fit_kmeans(X, 12, 0, Workers())
+    assert inertia == pytest.approx(((X - centres[labels]) ** 2).sum())
+    assert inertia < 1.005 * KMeans(12, n_init=10, random_state=0).fit(X).inertia_
+
+
+def test_synthetic_rows_draw_evenly_from_their_source():
+    X = np.arange(4000.0 * 5).reshape(4000, 5)
+    picked, values = _core.synthetic_rows(flat_plan(X, 2000), 0, Workers())
+    columns = (values.reshape(2000, 5) - X[picked, :1]).astype(int)
+    for drawn in columns.T:
+        np.testing.assert_allclose(np.bincount(drawn), np.full(5, 400), atol=75)
+
+    pools = (np.arange(4000) % 2).astype(np.uint32)
+    donors = Donors(
+        np.ascontiguousarray(X[:6].T), np.array([0, 2, 6], np.uint32), pools, [False, True]
+    )
+    picked, values = _core.synthetic_rows(flat_plan(X, 2000, donors=donors), 0, Workers())
+    donor, column = np.divmod(values.reshape(2000, 5), 5)
+    assert (column == np.arange(5)).all()
+    from_one = (donor == donor[:, :1]).all(axis=1)
+    assert from_one[picked % 2 == 1].all()
+    assert from_one[picked % 2 == 0].mean() < 0.1
+    assert [set(donor[picked % 2 == pool].flat) for pool in (0, 1)] == [{0, 1}, {2, 3, 4, 5}]
+
+
+def test_clusters_are_matched_one_to_one():
+    originals = np.array([[0.0], [10.0]])
+    assert match_clusters(np.array([[4.0], [1.0]]), originals).tolist() == [1, 0]
+    assert match_clusters(np.array([[9.0], [5.0], [1.0]]), originals).tolist() == [1, UNMATCHED, 0]
+
+
+def test_the_updated_neighbour_graph_is_nearly_that_of_the_hybrid_data():
+    X = blobs(1200, 10, 3, 5)[0]
+    picked, values = _core.synthetic_rows(flat_plan(X, 120), 0, Workers())
+    hybrid = X.copy()
+    hybrid[picked] = values.reshape(120, -1)
+    graph = Leiden().refitter(X, 3, RUN).__self__
+    found = graph.hybrid_neighbours(picked.astype(int), hybrid[picked])
+    exact = naive.distances(hybrid, hybrid).argsort(axis=1)[:, 1:15]
+    shared = np.array([len(set(a) & set(b)) for a, b in zip(found, exact, strict=True)])
+    assert (shared[picked] == 14).all()
+    assert shared.mean() > 0.99 * 14
