@@ -5,6 +5,7 @@ nothing else.
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from ._engine.inputs import as_groups
+from ._engine.inputs import as_groups, unnamed_table
 from ._engine.options import check_choice, check_number
 from ._engine.types import Floats
 
@@ -120,7 +121,10 @@ def pip(
             "groups must be a vector with one label for each p-value: "
             f"its shape is {np.shape(groups)}, and p's is {values.shape}"
         )
-    found = as_groups(groups, (values.size, 1), name="groups")
+    tests = unnamed_table(values[:, None])
+    if isinstance(p, pd.Series):
+        tests = replace(tests, rows=p.index, named=(True, False))
+    found = as_groups(groups, tests, name="groups")
     result = np.full(values.shape, np.nan)
     for name, members in zip(found.names, found.members, strict=True):
         result[members] = 1 - _lfdr(values[members], _pi0_of_group(pi0, name))

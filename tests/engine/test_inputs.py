@@ -73,7 +73,7 @@ def test_a_sparse_matrix_is_checked_and_left_as_it_was():
     ],
 )
 def test_labels_of_any_type_become_codes(labels, names):
-    groups = as_groups(labels, X.shape, name="labels")
+    groups = as_groups(labels, as_table(X), name="labels")
     assert groups.codes.tolist() == [1, -1, 0, 1]
     assert groups.names.tolist() == names
 

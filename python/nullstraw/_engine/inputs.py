@@ -28,10 +28,17 @@ class Table(Generic[Values]):
     values: Values
     rows: "pd.Index[Any]"
     columns: "pd.Index[Any]"
+    #: Whether the user's object named its rows, and its columns. Otherwise they are only counted.
+    named: tuple[bool, bool] = (False, False)
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.columns)
+
+
+def unnamed_table(values: Floats) -> Table[Floats]:
+    """Values that are checked already, and to which labels are matched by position."""
+    return Table(values, pd.RangeIndex(values.shape[0]), pd.RangeIndex(values.shape[1]))
 
 
 def is_sparse(X: MatrixLike) -> bool:
@@ -45,8 +52,8 @@ def as_table(
     if is_sparse(X):
         require_memory(8 * math.prod(X.shape), f"{name} made dense", "reduce it by PCA first")
         X = X.toarray()
-    rows, columns = _names(X)
-    values = _as_floats(X, name, columns)
+    rows, columns = names_of(X)
+    values = _as_floats(X.to_pandas() if _is_from("pyarrow", X) else X, name, columns)
     table = _named(values, rows, columns, name, min_rows, min_columns)
     if (position := _first_bad_value(values.reshape(-1), name)) is not None:
         row, column = divmod(position, values.shape[1])
@@ -70,21 +77,24 @@ def as_sparse_table(
     return table
 
 
-def as_groups(labels: Any, shape: tuple[int, ...], *, name: str, noise: bool = True) -> Groups:
-    """One label of any type for each row of a matrix of `shape`.
+def as_groups(labels: Any, table: Table[Any], *, name: str, noise: bool = True) -> Groups:
+    """One label of any type for each row of `table`. A Series is matched to it by index.
 
     With `noise`, a label that is missing or −1 puts its row in no group. Without it, −1 is a
     label like any other, and a missing one is refused.
     """
-    if type(labels).__module__.startswith("polars"):
+    shape = table.shape
+    if _is_from("polars", labels):
         labels = labels.to_numpy()
+    elif _is_from("pyarrow", labels):
+        labels = labels.to_pandas().to_numpy()
     # As objects, a list keeps its NaN and None beside text.
     found = np.shape(np.asarray(labels, dtype=object) if isinstance(labels, list) else labels)
     if found != shape[:1]:
         raise ValueError(
             f"{name} must have one label for each row: its shape is {found}, and X's is {shape}"
         )
-    series = pd.Series(labels, copy=False)
+    series = pd.Series(matched(labels, table, name=name), copy=False)
     codes, names = pd.factorize(series, sort=True)
     names = pd.Index(np.asarray(names))
     if noise:
@@ -92,12 +102,14 @@ def as_groups(labels: Any, shape: tuple[int, ...], *, name: str, noise: bool = T
         codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
         names = names[kept]
     elif (codes < 0).any():
-        raise ValueError(f"{name} is missing for row {np.argmax(codes < 0)}; give it a value")
+        row = table.rows[codes < 0].tolist()[0]
+        raise ValueError(f"{name} is missing for row {row!r}; give it a value")
     return Groups(codes.astype(np.int64), names)
 
 
-def as_covariates(covariates: Any, shape: tuple[int, int], *, axis: int) -> Floats:
-    """Covariates as columns, each with one value for every row (axis 0) or column of X."""
+def as_covariates(covariates: Any, table: Table[Any], *, axis: int) -> Floats:
+    """Covariates as columns, each with one value for every row (axis 0) or column of `table`."""
+    shape = table.shape
     if covariates is None:
         return np.empty((shape[axis], 0))
     found = np.shape(covariates)
@@ -106,8 +118,35 @@ def as_covariates(covariates: Any, shape: tuple[int, int], *, axis: int) -> Floa
             f"covariates must have one value for each {('row', 'column')[axis]} of X: "
             f"their shape is {found}, and X's is {shape}"
         )
+    covariates = matched(covariates, table, name="covariates", axis=axis)
     matrix = covariates if len(found) == 2 else np.asarray(covariates)[:, None]
     return as_table(matrix, name="covariates", min_rows=1, min_columns=0).values
+
+
+def matched(given: Any, table: Table[Any], *, name: str, axis: int = 0) -> Any:
+    """`given`, which has an entry for each row (axis 0) or column, in the order of `table`.
+
+    A pandas object is matched by its index if the table has names. Anything else is in order.
+    """
+    if not (isinstance(given, pd.Series | pd.DataFrame) and table.named[axis]):
+        return given
+    ours, theirs = (table.rows, table.columns)[axis], given.index
+    if len(ours) != len(theirs):
+        raise ValueError(f"{name} has shape {given.shape}, and X has {table.shape}")
+    ours, theirs = ours.to_flat_index(), theirs.to_flat_index()
+    if ours.equals(theirs):
+        return given
+    what = ("row", "column")[axis]
+    if not (known := ours.isin(theirs)).all():
+        fault = f"it lacks X's {what} {ours[~known].tolist()[0]!r}"
+    elif ours.has_duplicates:
+        fault = f"its order differs, and {ours[ours.duplicated()].tolist()[0]!r} names two {what}s"
+    else:
+        return given.iloc[theirs.get_indexer(ours)]
+    raise ValueError(
+        f"{name} cannot be matched to X by its index: {fault}. Give both the same names or, "
+        "if they are in the same order, pass it with .to_numpy()"
+    )
 
 
 def as_positions(chosen: Any, names: "pd.Index[Any]", *, name: str) -> Ints:
@@ -130,10 +169,22 @@ def as_positions(chosen: Any, names: "pd.Index[Any]", *, name: str) -> Ints:
     return np.array(sorted(positions), dtype=np.int64)
 
 
-def _names(X: MatrixLike) -> tuple[Any, Any]:
+def names_of(X: MatrixLike) -> tuple[Any, Any]:
+    """The names of the rows and of the columns, each None if `X` has none."""
     if isinstance(X, pd.DataFrame):
         return X.index, X.columns
+    if _is_from("pyarrow", X) and hasattr(X, "schema"):
+        # A table that pandas wrote may hold its row names among the columns.
+        stored = (X.schema.pandas_metadata or {}).get("index_columns", [])
+        if any(column in X.column_names for column in stored):
+            return names_of(X.to_pandas())
+        return None, pd.Index(X.column_names)
     return None, pd.Index(X.columns) if hasattr(X, "columns") else None
+
+
+def _is_from(package: str, thing: object) -> bool:
+    """Tells a type's package without importing it."""
+    return type(thing).__module__.partition(".")[0] == package
 
 
 def _require_real(dtype: Any, name: str) -> None:
@@ -182,6 +233,7 @@ def _named(
         values,
         pd.RangeIndex(n_rows) if rows is None else rows,
         pd.RangeIndex(n_columns) if columns is None else columns,
+        (rows is not None, columns is not None),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _core
 from .._engine.grouping import Groups
-from .._engine.inputs import as_groups
+from .._engine.inputs import as_groups, unnamed_table
 from .._engine.run import Run
 from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
@@ -45,7 +45,7 @@ class Clusterer(ABC):
     def find(self, values: Floats, run: Run) -> Groups:
         """Cluster the user's data, into as many clusters as the algorithm sees fit."""
         labels = self.cluster(values, 0, run.library_seed(), run.workers)
-        return as_groups(labels, values.shape, name="the result of algorithm")
+        return as_groups(labels, unnamed_table(values), name="the result of algorithm")
 
     def adopt(self, values: Floats, groups: Groups, fitted: Any, run: Run) -> "Clustering":
         """Take over labels that were made elsewhere, by the estimator `fitted` if that is known."""

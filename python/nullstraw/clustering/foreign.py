@@ -5,7 +5,7 @@ from typing import Any
 
 from .._engine.estimators import seeded_clone
 from .._engine.grouping import Groups
-from .._engine.inputs import as_groups
+from .._engine.inputs import as_groups, unnamed_table
 from .._engine.run import Run
 from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
@@ -37,7 +37,7 @@ class Foreign(Clusterer):
         )
         # The user's data is read-only here, and the algorithm may write to its argument.
         labels = fit(values if values.flags.writeable else values.copy())
-        return as_groups(labels, values.shape, name="the result of algorithm")
+        return as_groups(labels, unnamed_table(values), name="the result of algorithm")
 
     def cluster(self, values: Floats, k: int, seed: int, workers: Workers) -> Ints:
         return self._groups(values, seed).codes

@@ -8,13 +8,13 @@ from scipy.special import ndtr
 
 from .. import fdr
 from .._engine.grouping import Groups
-from .._engine.inputs import Table, as_groups, as_table
+from .._engine.inputs import Table, as_groups
 from .._engine.options import check_count
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
 from ..clustering.base import Clusterer
-from ..clustering.finding import find_clustering
+from ..clustering.finding import as_clustered, find_clustering
 from ..clustering.foreign import is_estimator
 from .cloud import Cloud, Space
 from .plots import PROFILE_EDGES
@@ -69,11 +69,11 @@ def split_test(
     [['lower', 'upper']]
     """
     run = Run.start(rng, n_jobs, progress)
-    table = as_table(X, min_rows=3)
+    table, clusters, last_step = as_clustered(X, clusters, algorithm, run, min_rows=3)
     n_resamples = check_count(
         "n_resamples", _DEFAULT_RESAMPLES if n_resamples is None else n_resamples
     )
-    groups, own = _clusters(table, clusters, algorithm, run.child(0))
+    groups, own = _clusters(table, clusters, last_step, run.child(0))
     k = len(groups.names)
     if not 2 <= k <= MAX_CLUSTERS:
         raise ValueError(f"the split test compares 2 to {MAX_CLUSTERS} clusters, got {k}")
@@ -124,7 +124,7 @@ def _clusters(
     """The labels, and the user's own algorithm, for which k-means may be no stand-in."""
     are_labels = not (clusters is None or isinstance(clusters, Number) or is_estimator(clusters))
     if are_labels and algorithm is None:
-        return as_groups(clusters, table.shape, name="clusters"), None
+        return as_groups(clusters, table, name="clusters"), None
     found = find_clustering(table, clusters, algorithm, run)
     return found.groups, None if found.clusterer.cuts_like_kmeans else found.clusterer
 

@@ -79,7 +79,7 @@ def sort_columns(frame: pd.DataFrame, source: Source, notes: list[str], decimal:
     values.index = pd.Index(np.asarray(rows), name="row")
     return Dataset(
         values if complete.all() else values[complete],
-        None if labels is None else labels[complete],
+        None if labels is None else labels[complete].set_axis(values.index[complete]),
         name_column is not None,
         notes,
     )

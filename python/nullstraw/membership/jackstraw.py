@@ -8,14 +8,14 @@ import pandas as pd
 
 from .. import _core
 from .._engine.grouping import Groups
-from .._engine.inputs import Table, as_covariates, as_groups, as_table
+from .._engine.inputs import Table, as_covariates, as_groups
 from .._engine.memory import require_memory
 from .._engine.options import check_choice, check_count
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Codes, Floats, Ints, MatrixLike, Rng
 from .._linalg.covariates import covariate_basis
-from ..clustering.finding import find_clustering
+from ..clustering.finding import as_clustered, find_clustering
 from .baselines.choice import standing_outcomes
 from .baselines.power import testable_clusters
 from .baselines.study import Outcome, Study
@@ -90,15 +90,15 @@ def membership_test(
     True
     """
     run = Run.start(rng, n_jobs, progress)
-    table = as_table(X)
+    table, clusters, last_step = as_clustered(X, clusters, algorithm, run)
     check_choice("baseline", baseline, ("either", "average", "flat"))
     check_choice("alternative", alternative, ("greater", "two-sided"))
     if not isinstance(pool, bool | np.bool_):
         raise TypeError(f"pool must be True or False, got {pool!r}")
     terms = _checked_covariates(covariates, table)
-    batches = None if strata is None else as_groups(strata, table.shape, name="strata", noise=False)
+    batches = None if strata is None else as_groups(strata, table, name="strata", noise=False)
 
-    clustering = find_clustering(table, clusters, algorithm, run.child(0))
+    clustering = find_clustering(table, clusters, last_step, run.child(0))
     names, codes = clustering.groups.names, clustering.groups.codes
     if clustering.k == 1 and baseline != "flat":
         raise ValueError(
@@ -194,7 +194,7 @@ def _outcomes(study: Study, baseline: str) -> dict[str, Outcome]:
 
 
 def _checked_covariates(covariates: Any, table: Table[Floats]) -> Floats:
-    terms, n_columns = as_covariates(covariates, table.shape, axis=1), table.shape[1]
+    terms, n_columns = as_covariates(covariates, table, axis=1), table.shape[1]
     basis = covariate_basis(terms)
     needed = len(basis) + 2
     if n_columns < needed:

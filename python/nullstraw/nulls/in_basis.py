@@ -83,15 +83,17 @@ class InBasis(NullModel):
 
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
         names = table.columns if columns is None else table.columns[columns]
-        return on_columns(table.values, columns, partial(self._fit, table.rows, names, run))
+        return on_columns(table.values, columns, partial(self._fit, table, names, run))
 
-    def _fit(self, rows: Any, names: Any, run: Run, values: Floats) -> Sampler:
+    def _fit(self, whole: Table[Floats], names: Any, run: Run, values: Floats) -> Sampler:
         if isinstance(self.basis, SignalBasis):
             parts = self.basis.decompose(values)
         else:
-            table = Table(values, rows, names)
+            table = replace(whole, values=values, columns=names)
             parts = transformer.decompose(self.basis, table, self.labels, run.library_seed(0))
-        coefficients = Table(as_table(parts.coefficients).values, rows, pd.Index(parts.names))
+        coefficients = replace(
+            whole, values=as_table(parts.coefficients).values, columns=pd.Index(parts.names)
+        )
         chosen = None
         if self.components is not None:
             chosen = as_positions(self.components, coefficients.columns, name="components")

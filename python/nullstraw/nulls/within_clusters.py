@@ -82,19 +82,19 @@ class WithinClusters(NullModel):
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
         strata = np.zeros(table.shape[0], dtype=np.int64)
         if self.strata is not None:
-            strata = as_groups(self.strata, table.shape, name="strata", noise=False).codes
+            strata = as_groups(self.strata, table, name="strata", noise=False).codes
             if strata.max() == len(strata) - 1:
                 raise ValueError("strata has a value of its own for every row; pass group labels")
         if self._fits:
-            chances = self._fit(table.values, strata, run.child(0))
+            chances = self._fit(table, strata, run.child(0))
             groups = strata * chances.shape[1]
         else:
-            chances, groups = None, self._given_groups(table.shape, strata)
+            chances, groups = None, self._given_groups(table, strata)
         shuffle = partial(ShuffleSampler, run=run, groups=groups, chances=chances)
         return on_columns(table.values, columns, shuffle)
 
-    def _given_groups(self, shape: tuple[int, int], strata: Ints) -> Ints:
-        labels = as_groups(self.clusters, shape, name="clusters").codes
+    def _given_groups(self, table: Table[Floats], strata: Ints) -> Ints:
+        labels = as_groups(self.clusters, table, name="clusters").codes
         alone = -1 - np.arange(len(labels))
         keys = np.where(labels < 0, alone, labels * (strata.max() + 1) + strata)
         distinct, groups = np.unique(keys, return_inverse=True)
@@ -105,14 +105,14 @@ class WithinClusters(NullModel):
             )
         return groups
 
-    def _fit(self, values: Floats, strata: Ints, run: Run) -> Floats:
+    def _fit(self, table: Table[Floats], strata: Ints, run: Run) -> Floats:
         """Each row's chance of being in each cluster of its stratum."""
+        values = table.values
         if self.clusters is not None:
             check_cluster_count("clusters", self.clusters, values)
         outcome = None
         if self.outcome is not None:
-            shape = (len(values), values.shape[1])
-            outcome = as_groups(self.outcome, shape, name="outcome", noise=False).codes
+            outcome = as_groups(self.outcome, table, name="outcome", noise=False).codes
         members = members_of(strata)
         fits = [
             class_chances(

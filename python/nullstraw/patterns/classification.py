@@ -77,7 +77,7 @@ def classification_test(
     from sklearn.base import is_classifier
 
     table = as_table(X)
-    classes = as_groups(y, table.shape, name="y", noise=False)
+    classes = as_groups(y, table, name="y", noise=False)
     if not 2 <= len(classes.names) < table.shape[0]:
         raise ValueError(
             f"y must be classes, at least two and fewer than rows; it has {len(classes.names):,} "

@@ -43,7 +43,7 @@ def decompose(basis: Any, table: Table[Floats], labels: Any, seed: int) -> Decom
         basis = _ready_to_fit(basis, len(X), labels, seed)
         y = None
         if labels is not None:
-            y = as_groups(labels, table.shape, name="labels", noise=False).codes
+            y = as_groups(labels, table, name="labels", noise=False).codes
         transformed = basis.fit_transform(X, y)
     coefficients = as_table(transformed, name="the coefficients of X in this basis")
     if _is_discriminant(basis):
