@@ -41,6 +41,7 @@ nav:
       - cli.md
       - single-cell.md
       - running.md
+      - saving.md
       - fdr.md
       - migrating.md
   - Reference:

@@ -12,6 +12,7 @@ from .features.jackstraw import FeatureResult as FeatureResult
 from .features.jackstraw import feature_test as feature_test
 from .groups.result import SplitResult as SplitResult
 from .groups.split import split_test as split_test
+from .io.saved import load as load
 from .membership.jackstraw import membership_test as membership_test
 from .membership.result import MembershipResult as MembershipResult
 from .nulls.base import NullModel as NullModel

@@ -53,7 +53,7 @@ def as_table(
         require_memory(8 * math.prod(X.shape), f"{name} made dense", "reduce it by PCA first")
         X = X.toarray()
     rows, columns = names_of(X)
-    values = _as_floats(X.to_pandas() if _is_from("pyarrow", X) else X, name, columns)
+    values = _as_floats(X.to_pandas() if is_from("pyarrow", X) else X, name, columns)
     table = _named(values, rows, columns, name, min_rows, min_columns)
     if (position := _first_bad_value(values.reshape(-1), name)) is not None:
         row, column = divmod(position, values.shape[1])
@@ -84,9 +84,9 @@ def as_groups(labels: Any, table: Table[Any], *, name: str, noise: bool = True) 
     label like any other, and a missing one is refused.
     """
     shape = table.shape
-    if _is_from("polars", labels):
+    if is_from("polars", labels):
         labels = labels.to_numpy()
-    elif _is_from("pyarrow", labels):
+    elif is_from("pyarrow", labels):
         labels = labels.to_pandas().to_numpy()
     # As objects, a list keeps its NaN and None beside text.
     found = np.shape(np.asarray(labels, dtype=object) if isinstance(labels, list) else labels)
@@ -173,7 +173,7 @@ def names_of(X: MatrixLike) -> tuple[Any, Any]:
     """The names of the rows and of the columns, each None if `X` has none."""
     if isinstance(X, pd.DataFrame):
         return X.index, X.columns
-    if _is_from("pyarrow", X) and hasattr(X, "schema"):
+    if is_from("pyarrow", X) and hasattr(X, "schema"):
         # A table that pandas wrote may hold its row names among the columns.
         stored = (X.schema.pandas_metadata or {}).get("index_columns", [])
         if any(column in X.column_names for column in stored):
@@ -182,7 +182,7 @@ def names_of(X: MatrixLike) -> tuple[Any, Any]:
     return None, pd.Index(X.columns) if hasattr(X, "columns") else None
 
 
-def _is_from(package: str, thing: object) -> bool:
+def is_from(package: str, thing: object) -> bool:
     """Tells a type's package without importing it."""
     return type(thing).__module__.partition(".")[0] == package
 

@@ -1,11 +1,15 @@
 """What all results have in common."""
 
 import html
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+
+from . import saving
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,6 +37,19 @@ class Result(ABC):
     @abstractmethod
     def plot(self) -> "Figure":
         """The result as a matplotlib figure. Needs the `plot` extra."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result to a file that `ns.load` opens, in this and every later release.
+
+        The file appears whole or not at all. A setting that is code, such as your own function or
+        a scikit-learn estimator, is stored by name.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, which is replaced if it exists. The usual ending is ".nullstraw".
+        """
+        saving.save(self, Path(path))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.summary()}>"

@@ -13,6 +13,7 @@ from .._engine.grouping import Groups
 from .._engine.inputs import Table, as_groups, as_table, names_of, unnamed_table
 from .._engine.options import check_choice, check_count
 from .._engine.run import Run
+from .._engine.saving import refuse_name
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike
 from .base import Clusterer, Clustering
@@ -74,6 +75,7 @@ def find_clustering(table: Table[Floats], clusters: Any, algorithm: Any, run: Ru
 
 
 def _clusterer(clusters: Any, algorithm: Any) -> Clusterer:
+    refuse_name(algorithm)
     if algorithm is None:
         algorithm = clusters if is_estimator(clusters) else "kmeans"
     if isinstance(algorithm, Clusterer):

@@ -9,6 +9,7 @@ import pandas as pd
 from ..._engine.estimators import seeded_clone
 from ..._engine.inputs import Table, as_groups, as_table
 from ..._engine.memory import require_memory
+from ..._engine.saving import refuse_name
 from ..._engine.types import Floats
 from . import Decomposition
 
@@ -32,6 +33,7 @@ def decompose(basis: Any, table: Table[Floats], labels: Any, seed: int) -> Decom
     """A fitted transformer is used as it is. Any other is cloned and fitted to the table."""
     from sklearn.decomposition import NMF, MiniBatchNMF
 
+    refuse_name(basis)
     X: Any = table.values.copy()  # a transformer may work in place
     if _is_fitted(basis):
         named = hasattr(basis, "feature_names_in_")

@@ -1,0 +1,42 @@
+"""What each class of release 0.1.0 is today.
+
+When a class changes, its function here maps the old fields to the new ones. The parts of a result
+are upgraded before the result. tests/data/release-0.1.0 holds files that the release wrote.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .records import Fields, build
+
+
+def _membership(old: Fields) -> Any:
+    """Fields: rows, groups, rival_codes, statistic, pvalue, qvalue, pip, pi0, baselines, testable,
+    smallest_pvalue, seed and settings."""
+    return build("MembershipResult", old)
+
+
+def _baseline(old: Fields) -> Any:
+    """Fields: statistic, signed_statistic, null_distribution and pvalue."""
+    return build("Baseline", old)
+
+
+def _split(old: Fields) -> Any:
+    """Fields: groups, pairs, statistic, pvalue, qvalue, profiles, seed and settings."""
+    return build("SplitResult", old)
+
+
+_UNCHANGED = (
+    *("ClassificationResult", "ComponentsResult", "CorrelationResult", "Diagnosis"),
+    *("FeatureResult", "KResult", "RandomizationResult", "Groups", "Mixing", "Pi0"),
+    *("InBasis", "Margins", "Mixture", "PCARand", "Permutation", "PreserveComponents"),
+    *("WithinClusters", "Fourier", "Wavelet", "Leiden"),
+)
+
+UPGRADES: dict[str, Callable[[Fields], Any]] = {
+    **{name: partial(build, name) for name in _UNCHANGED},
+    "MembershipResult": _membership,
+    "Baseline": _baseline,
+    "SplitResult": _split,
+}
