@@ -1,0 +1,1 @@
+"""How right the default answers are on real data with a known truth."""
