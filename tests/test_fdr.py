@@ -61,12 +61,38 @@ def test_pi0_is_a_float_that_pickles():
     assert (copy, copy.method) == (0.5, "conservative")
 
 
-@pytest.mark.parametrize("repeats", [1, 5])
-def test_no_large_pvalues(repeats):
+@pytest.mark.parametrize(("repeats", "method"), [(1, "conservative"), (5, "truncated")])
+def test_no_large_pvalues(repeats, method):
     p = np.tile(np.arange(95) / 100, repeats)
     assert 0.8 <= fdr.pi0(p) <= 1
-    assert fdr.pi0(p).method == "conservative"
+    assert fdr.pi0(p).method == method
     assert np.isfinite([fdr.qvalue(p), fdr.pip(p)]).all()
+
+
+@pytest.mark.parametrize("method", ["smoother", "bootstrap"])
+@pytest.mark.parametrize(
+    ("m", "largest"), [(1000, 0.1), (1000, 0.5), (1000, 0.7), (1000, 0.96), (30, 0.5)]
+)
+def test_uniform_pvalues_that_were_cut_off_are_no_discoveries(m, largest, method):
+    p = np.linspace(0, largest, m + 1)[1:]
+    assert fdr.pi0(p, method=method) == 1
+    assert fdr.qvalue(p).min() == pytest.approx(largest)
+
+
+def test_equal_middling_pvalues_are_no_discoveries():
+    np.testing.assert_allclose(fdr.qvalue(np.full(500, 0.4)), 0.4)
+    assert fdr.pip(np.full(500, 0.4)).max() < 0.8
+
+
+def test_effects_are_still_found_among_pvalues_that_were_cut_off():
+    p = mixture(800, 200, shift=4)
+    assert (fdr.qvalue(p[p < 0.5])[-200:] < 0.05).mean() > 0.9
+
+
+@pytest.mark.parametrize(("n_null", "n_signal"), [(200, 0), (100, 400), (20, 500)])
+def test_complete_pvalues_are_seldom_taken_for_truncated(n_null, n_signal):
+    methods = [fdr.pi0(mixture(n_null, n_signal, seed=seed)).method for seed in range(300)]
+    assert methods.count("truncated") <= 3
 
 
 @pytest.mark.parametrize(

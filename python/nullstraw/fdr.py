@@ -24,6 +24,10 @@ _LAMBDAS = np.arange(1, 20) / 20
 _MAX_LAMBDAS = 1000
 _FEWEST_FOR_CURVE = 100
 _SPLINE_FREEDOM = 3
+# P-values that all lie below this are plainly effects: even with pi0 = 1, every q-value is tiny.
+_ALL_TINY = 0.001
+# At most about this share of complete sets of p-values is mistaken for a truncated one.
+_TRUNCATION_LEVEL = 0.001
 _CLIP = 1e-8
 _GRID, _GRID_STEP = np.linspace(ndtri(_CLIP), -ndtri(_CLIP), 768, retstep=True)
 
@@ -208,6 +212,8 @@ def _null_share(ranked: Floats, given: float | None) -> float:
 
 
 def _estimate_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
+    if _stops_short(ranked):
+        return Pi0(1.0, "truncated")
     m = ranked.size
     if m >= _FEWEST_FOR_CURVE and ranked[-1] >= lambdas[-1]:
         share = (m - np.searchsorted(ranked, lambdas)) / m
@@ -223,6 +229,19 @@ def _estimate_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
         if estimate > 0:
             return Pi0(min(1.0, estimate), method)
     return _conservative_pi0(ranked)
+
+
+def _stops_short(ranked: Floats) -> bool:
+    """Whether the p-values end too abruptly below 1 for the estimators, which count large ones.
+
+    Those above half the largest are taken for nulls. Were they uniform from there up to 1, all of
+    the others would lie below the largest with the chance that is computed here.
+    """
+    if ranked.size == 0 or ranked[-1] <= _ALL_TINY:
+        return False
+    half = ranked[-1] / 2
+    n_others = ranked.size - 1 - np.searchsorted(ranked, half, side="right")
+    return bool(n_others * np.log(half / (1 - half)) < np.log(_TRUNCATION_LEVEL))
 
 
 def _conservative_pi0(values: Floats) -> Pi0:
