@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._engine.memory import require_memory
 from .._engine.types import Floats
 from .._engine.workers import Workers
 from .columns import centred_columns
@@ -37,6 +38,9 @@ def centre(values: Floats) -> tuple[Floats, Floats]:
 
 def principal_components(values: Floats) -> Components:
     """All the components whose variance is more than rounding noise."""
+    # Two centred copies, LAPACK's own copy, its vectors and NumPy's, and its workspace.
+    needed = 5 * values.nbytes + 48 * min(values.shape) ** 2
+    require_memory(needed, "the principal components", "pass fewer rows or columns")
     mean, centred = centre(values)
     spread = np.abs(centred).max(axis=0)
     spread[spread == 0] = np.inf
