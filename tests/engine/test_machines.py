@@ -1,6 +1,7 @@
 """The same calls on a Dask cluster of separate processes."""
 
 import os
+import threading
 from collections import Counter
 
 import joblib
@@ -37,10 +38,26 @@ def test_a_cluster_gives_the_same_bits(client, name):
     assert tasks_run() > before
 
 
-def test_local_processes_give_the_same_bits():
-    with joblib.parallel_config(backend="loky", n_jobs=2):
-        found = CALLS["membership by a function"](rng=5)
-    np.testing.assert_array_equal(found, CALLS["membership by a function"](rng=5))
+@pytest.mark.filterwarnings("ignore:.*fork.*may lead to deadlocks:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+@pytest.mark.parametrize("name", ["membership by a function", "margins", "randomization"])
+def test_local_processes_give_the_same_bits(backend, name):
+    with joblib.parallel_config(backend=backend, n_jobs=2):
+        found = CALLS[name](rng=5)
+    np.testing.assert_array_equal(found, CALLS[name](rng=5))
+
+
+@pytest.mark.parametrize(
+    ("of_backend", "of_call", "is_here"),
+    [(1, None, True), (2, 1, True), (None, 1, True), (2, None, False), (1, 2, False)],
+)
+def test_one_job_is_one_job_in_a_backend(of_backend, of_call, is_here):
+    def place(_):
+        return os.getpid(), threading.get_native_id()
+
+    with joblib.parallel_config(backend="loky", n_jobs=of_backend):
+        result = ns.randomization_test(X, place, ns.Permutation(), n_resamples=50, n_jobs=of_call)
+    assert set((result.null_distribution == place(X)).ravel()) == {is_here}
 
 
 class Witness:
@@ -79,3 +96,27 @@ def test_the_bar_follows_remote_work(client, capsys):
     with joblib.parallel_config(backend="dask"):
         CALLS["randomization"](rng=0, progress=True)
     assert "40/40" in capsys.readouterr().err
+
+
+class Deadly:
+    """A statistic that ends the workers of the start, so that every copy of the data is lost."""
+
+    def __init__(self, marks, doomed):
+        self.marks, self.doomed = marks, doomed
+
+    def __call__(self, sample):
+        if os.getpid() in self.doomed:
+            (self.marks / str(os.getpid())).touch()
+            os._exit(1)
+        return sample[0, 0]
+
+
+def test_the_run_finishes_when_a_worker_is_lost(client, tmp_path):
+    statistic = Deadly(tmp_path, set(client.run(os.getpid).values()))
+    options = {"n_resamples": 200, "rng": 0}
+    with joblib.parallel_config(backend="dask"):
+        found = ns.randomization_test(X, statistic, ns.Permutation(), **options)
+    assert any(tmp_path.iterdir())
+    client.wait_for_workers(2)
+    expected = ns.randomization_test(X, statistic, ns.Permutation(), **options)
+    np.testing.assert_array_equal(found.null_distribution, expected.null_distribution)

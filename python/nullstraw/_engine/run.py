@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, Generic, Self, TypeVar
+from itertools import chain, islice
+from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
@@ -36,12 +37,16 @@ class Run:
     n_jobs: int
     progress: bool | None
     key: tuple[int, ...] = ()
+    #: The `n_jobs` that the caller gave, to the call or else to a joblib backend.
+    asked_jobs: int | None = None
 
     @classmethod
     def start(cls, rng: Rng, n_jobs: int | None, progress: bool | None) -> Self:
         if not (progress is None or isinstance(progress, bool)):
             raise TypeError(f"progress must be True, False or None, got {progress!r}")
-        return cls(_resolve_seed(rng), _resolve_jobs(n_jobs), progress)
+        if n_jobs is None:
+            n_jobs = _chosen_backend()[1]
+        return cls(_resolve_seed(rng), _resolve_jobs(n_jobs), progress, asked_jobs=n_jobs)
 
     def child(self, *key: int) -> Self:
         """A run whose random streams are independent of this one's and of other children's."""
@@ -80,7 +85,7 @@ class Run:
         `threaded` task spreads its own work, and gets one batch at a time with all the threads.
         Where the caller has chosen a joblib backend, the task is pickled and sent there.
         """
-        n_remote = _remote_jobs()
+        n_remote = self._remote_jobs()
         lanes = n_remote or (1 if threaded else self.n_jobs)
         size = batch_size or max(1, -(-n // (1 if lanes == 1 else lanes * _BATCHES_PER_JOB)))
         batches = _Batches(range(0, n, size))
@@ -92,6 +97,13 @@ class Run:
                     yield _call(task, batch, Workers(self.n_jobs, advance))
             else:
                 yield from Workers(self.n_jobs, advance).map(partial(_call, task), batches)
+
+    def _remote_jobs(self) -> int:
+        """How many workers of a joblib backend to use, or 0 to work in this process."""
+        backend = _chosen_backend()[0]
+        if backend is None or self.asked_jobs == 1:
+            return 0
+        return int(backend.effective_n_jobs(self.asked_jobs or -1))
 
     @contextmanager
     def _bar(self, total: int, label: str) -> Iterator[Callable[[int], None]]:
@@ -131,42 +143,57 @@ def _call(task: Task[T], batch: range, workers: Workers) -> T:
         return task(batch, workers)
 
 
-@dataclass(eq=False)
-class _Parcel(Generic[T]):
-    """A task with its data. joblib has Dask scatter an argument once only if it looks large."""
-
-    task: Task[T]
-
-    def __sizeof__(self) -> int:
-        return 2**20
-
-
-def _call_remote(parcel: _Parcel[T], batch: range) -> T:
-    return _call(parcel.task, batch, Workers())
-
-
 def _map_remote(
     task: Task[T], batches: _Batches, n_jobs: int, advance: Callable[[int], None]
 ) -> Iterator[T]:
-    if not isinstance(joblib.parallel.get_active_backend()[0], joblib.parallel.LokyBackend):
-        # Dask would hand arrays over as views of its network buffer, at any alignment, and Rust
-        # cannot borrow those. Inside one pickle they arrive aligned. Loky's memory maps already do.
-        task = joblib.wrap_non_picklable_objects(task)
-    parcel = _Parcel(task)
-    parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
-    results: Iterable[T] = parallel(joblib.delayed(_call_remote)(parcel, b) for b in batches)
-    for batch, result in zip(batches, results, strict=True):
-        advance(len(batch))
-        yield result
+    backend = _chosen_backend()[0]
+    shipped = _shipped(task, backend)
+    # The "multiprocessing" backend returns only lists, so it gets a few batches at a time.
+    streams, waiting = backend.supports_return_generator, iter(batches)
+    with joblib.Parallel(
+        n_jobs, return_as="generator" if streams else "list", batch_size=1
+    ) as pool:
+        results: Iterable[T]
+        if streams:
+            results = pool(joblib.delayed(_call_remote)(shipped, batch) for batch in waiting)
+        else:
+            rounds = iter(lambda: list(islice(waiting, n_jobs * _BATCHES_PER_JOB)), [])
+            results = chain.from_iterable(
+                pool(joblib.delayed(_call_remote)(shipped, b) for b in some) for some in rounds
+            )
+        for batch, result in zip(batches, results, strict=True):
+            advance(len(batch))
+            yield result
 
 
-def _remote_jobs() -> int:
-    """The workers of the joblib backend that the caller chose, or 0 for our own threads."""
-    backend: Any
+def _call_remote(task: Task[T], batch: range) -> T:
+    return _call(task, batch, Workers())
+
+
+def _shipped(task: Task[T], backend: Any) -> Any:
+    """The task with its data, in the form in which `backend` best takes it to its workers."""
+    if isinstance(backend, joblib.parallel.LokyBackend):
+        return task  # its large arrays travel as memory maps
+    # Dask would hand arrays over as views of its network buffer, at any alignment, and Rust
+    # cannot borrow those. Inside one pickle they arrive aligned.
+    wrapped = joblib.wrap_non_picklable_objects(task)
+    if not hasattr(backend, "client"):
+        return wrapped
+    import dask
+
+    # What Dask scatters is lost with the worker that holds it. A task's result it can make again.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        return backend.client.submit(_unchanged, wrapped, pure=False)
+
+
+def _unchanged(value: T) -> T:
+    return value
+
+
+def _chosen_backend() -> tuple[Any, int | None]:
+    """The joblib backend that the caller chose and its `n_jobs`, or None for our own threads."""
     backend, n_jobs = joblib.parallel.get_active_backend(prefer="threads")
-    if getattr(backend, "supports_sharedmem", False):
-        return 0
-    return int(backend.effective_n_jobs(n_jobs if n_jobs and n_jobs != 1 else -1))
+    return (None, None) if getattr(backend, "supports_sharedmem", False) else (backend, n_jobs)
 
 
 def _resolve_seed(rng: Rng) -> int:
