@@ -119,6 +119,21 @@ def test_diagnose_sees_the_chain_inside():
     assert 0 < ns.diagnose(X, null, columns=range(6), max_k=1, rng=0).acceptance_rate < 1
 
 
+WALK = np.random.default_rng(0).normal(size=64).cumsum()
+
+
+@pytest.mark.parametrize("series", [WALK, pd.Series(WALK), WALK[None]])
+def test_one_time_series_keeps_its_shape_and_its_power_spectrum(series):
+    null = ns.InBasis(ns.Fourier(polar=True), ns.Permutation(axis=1), components="phase")
+    samples = null.sample(series, 3, rng=0)
+    assert samples.shape == (3, *series.shape)
+    assert np.abs(samples - WALK).max(axis=-1).min() > 1
+    np.testing.assert_allclose(abs(np.fft.rfft(samples)) / abs(np.fft.rfft(WALK)), 1)
+    np.testing.assert_array_equal(list(null.stream(series, 3, rng=0)), samples)
+    result = ns.randomization_test(series, lambda x: x, null, n_resamples=3, rng=0)
+    np.testing.assert_array_equal(result.null_distribution, samples)
+
+
 def test_a_basis_fitted_on_a_frame_checks_the_column_names():
     frame = pd.DataFrame(X).add_prefix("x")
     basis = PCA(2).fit(frame)
@@ -137,6 +152,8 @@ def test_a_basis_fitted_on_a_frame_checks_the_column_names():
         (lambda: shuffled(LinearDiscriminantAnalysis(), labels=[0, 1]), r"\(2,\)"),
         (lambda: shuffled(PCA(2), [2]), "components has position 2"),
         (lambda: shuffled(ns.Wavelet(level=3)), "allow 2 levels"),
+        (lambda: shuffled("fourier", data=WALK), r"single row.*Permutation\(axis=1\)"),
+        (lambda: shuffled("fourier", data=WALK[:, None]), "single time series as a vector"),
         (lambda: ns.Wavelet("morl"), "discrete wavelet"),
         (lambda: ns.InBasis(PCA(), "permutation"), "null must be"),
         (lambda: shuffled(KernelPCA(2), data=np.zeros((10**6, 1))), "GB of memory"),

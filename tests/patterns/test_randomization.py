@@ -60,6 +60,23 @@ def test_columns_are_chosen_by_name():
     assert np.flatnonzero(np.ptp(result.null_distribution, axis=0)).tolist() == [1]
 
 
+@pytest.mark.parametrize(
+    "by_name",
+    [lambda X: X["Na"] @ X["Ba"], lambda X: X.Na.dot(X.Ba), lambda X: X.eval("Na * Ba").sum()],
+)
+def test_a_statistic_may_pick_columns_by_name(by_name):
+    found, expected = (
+        ns.randomization_test(ns.datasets.glass(), statistic, NULL, n_resamples=20, rng=0)
+        for statistic in (by_name, lambda X: X[:, 1] @ X[:, 7])
+    )
+    np.testing.assert_allclose(found.null_distribution, expected.null_distribution)
+
+
+def test_a_misspelt_column_is_named_beside_the_arrays_error():
+    with pytest.raises(IndexError, match=r"data frame, it raised KeyError\('Sodium'\)"):
+        ns.randomization_test(ns.datasets.glass(), lambda X: X["Sodium"].sum(), NULL)
+
+
 def test_a_statistic_may_overwrite_its_argument():
     def spoil(X):
         value, X[:] = dot(X), 0

@@ -36,6 +36,16 @@ class NullModel:
         """The limit on how many clusters it fits, if it chooses their number under one."""
         return None
 
+    @property
+    def takes_signals(self) -> bool:
+        """Whether it takes each row for a signal, such as a time series."""
+        return False
+
+    @property
+    def takes_one_row(self) -> bool:
+        """Whether it can randomize a single row."""
+        return type(self).prepare is NullModel.prepare
+
     def draw(self, X: Floats, rng: np.random.Generator) -> Floats:
         """One random data set with the shape of `X`, which is read-only."""
         if type(self).prepare is NullModel.prepare:
@@ -63,7 +73,7 @@ class NullModel:
         progress: bool | None = None,
     ) -> Floats:
         """`n` random data sets, as an array of shape (n, rows, columns)."""
-        table, n = as_table(X), check_count("n", n, high=_MOST_SAMPLES)
+        (table, shape), n = table_for(self, X), check_count("n", n, high=_MOST_SAMPLES)
         require_memory(8 * n * table.values.size, f"{n:,} samples", "use stream() instead")
         run = Run.start(rng, n_jobs, progress)
         # The output comes first, so that the sampler plans with the memory that is left.
@@ -74,7 +84,7 @@ class NullModel:
         for start, remote in zip(range(0, n, size), batches, strict=True):
             if remote is not None:
                 out[start : start + size] = remote
-        return out
+        return out.reshape(n, *shape)
 
     def stream(
         self,
@@ -87,18 +97,32 @@ class NullModel:
         progress: bool | None = None,
     ) -> Iterator[Floats]:
         """The same samples as `sample`, one by one, in bounded memory."""
-        table, n = as_table(X), check_count("n", n, high=_MOST_SAMPLES)
+        (table, shape), n = table_for(self, X), check_count("n", n, high=_MOST_SAMPLES)
         run = Run.start(rng, n_jobs, progress)
         sampler = prepare_sampler(self, table, columns, run)
         size = even_batch_size(sampler, table, n, run)
         batches = run.map(partial(_list_samples, sampler), n, label="sampling", batch_size=size)
-        return (sample for batch in batches for sample in batch)
+        return (sample.reshape(shape) for batch in batches for sample in batch)
 
 
 def check_null(null: object) -> NullModel:
     if not isinstance(null, NullModel):
         raise TypeError(f"null must be a null model, such as ns.PCARand(); got {null!r}")
     return null
+
+
+def table_for(null: object, X: MatrixLike) -> tuple[Table[Floats], tuple[int, ...]]:
+    """`X` as `null` takes it, and its shape. Where rows are signals, a vector is one row."""
+    model = check_null(null)
+    is_vector = model.takes_signals and getattr(X, "ndim", None) == 1
+    table = as_table(np.atleast_2d(X) if is_vector else X, min_rows=1)
+    if table.shape[0] == 1 and not model.takes_one_row:
+        raise ValueError(
+            f"X is a single row of {table.shape[1]:,} values, and {null!r} needs at least 2 rows. "
+            "For one time series, shuffle within the row, as in "
+            'ns.InBasis("wavelet", ns.Permutation(axis=1), components="detail 1")'
+        )
+    return table, table.shape[is_vector:]
 
 
 @single_threaded_libraries()
@@ -159,7 +183,8 @@ class _Draws(Sampler):
         chosen = slice(None) if self.columns is None else self.columns
         name = f"a sample from {type(self.null).__name__}"
         for index in indices:
-            drawn = as_table(self.null.draw(self.values, self.run.generator(index)), name=name)
+            returned = self.null.draw(self.values, self.run.generator(index))
+            drawn = as_table(returned, name=name, min_rows=1)
             if drawn.shape != self.values.shape:
                 raise ValueError(f"{name} has shape {drawn.shape}, and X has {self.values.shape}")
             yield np.array(drawn.values[:, chosen], order="C")

@@ -78,6 +78,14 @@ class InBasis(NullModel):
             return self.basis.is_linear
         return transformer.is_complete_and_linear(self.basis)
 
+    @property
+    def takes_signals(self) -> bool:
+        return isinstance(self.basis, SignalBasis)
+
+    @property
+    def takes_one_row(self) -> bool:
+        return self.takes_signals and self.null.takes_one_row
+
     def with_outcome(self, outcome: Ints) -> NullModel:
         return replace(self, null=self.null.with_outcome(outcome))
 
@@ -87,13 +95,17 @@ class InBasis(NullModel):
 
     def _fit(self, whole: Table[Floats], names: Any, run: Run, values: Floats) -> Sampler:
         if isinstance(self.basis, SignalBasis):
+            if values.shape[1] == 1:
+                raise ValueError(
+                    f"{self.basis!r} takes each row for a signal, so X needs at least 2 columns; "
+                    "pass a single time series as a vector or as one row"
+                )
             parts = self.basis.decompose(values)
         else:
             table = replace(whole, values=values, columns=names)
             parts = transformer.decompose(self.basis, table, self.labels, run.library_seed(0))
-        coefficients = replace(
-            whole, values=as_table(parts.coefficients).values, columns=pd.Index(parts.names)
-        )
+        checked = as_table(parts.coefficients, min_rows=1).values
+        coefficients = replace(whole, values=checked, columns=pd.Index(parts.names))
         chosen = None
         if self.components is not None:
             chosen = as_positions(self.components, coefficients.columns, name="components")

@@ -32,5 +32,9 @@ class Permutation(NullModel):
         if self.axis is not None:
             check_count("axis (0, 1 or None)", self.axis, low=0, high=1)
 
+    @property
+    def takes_one_row(self) -> bool:
+        return self.axis != 0
+
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
         return on_columns(table.values, columns, partial(ShuffleSampler, run=run, axis=self.axis))

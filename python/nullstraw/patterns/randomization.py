@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import fdr
-from .._engine.inputs import Table, as_table
+from .._engine.inputs import Table
 from .._engine.memory import require_memory
 from .._engine.options import check_choice, check_count
 from .._engine.pvalues import monte_carlo_pvalue, tie_floor
@@ -18,14 +18,14 @@ from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
 from .._engine.workers import Workers
-from ..nulls.base import NullModel, prepare_sampler
+from ..nulls.base import NullModel, prepare_sampler, table_for
 from ..nulls.sampler import Sampler
 from .plots import plot_randomization
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Statistic = Callable[[Floats], Any]
+Statistic = Callable[[Any], Any]
 
 ALTERNATIVES = ("greater", "less", "two-sided")
 _VALUES_PER_BATCH = 2**17
@@ -98,14 +98,14 @@ def randomization_test(
     >>> ns.randomization_test(ns.datasets.glass(), both_high, ns.Permutation(), rng=0).pvalue
     0.001
     """
-    table = as_table(X)
+    table, shape = table_for(null, X)
     if not callable(statistic):
         raise TypeError(f"statistic must be a function of an array, got {statistic!r}")
     n_resamples = check_count("n_resamples", n_resamples)
     check_choice("alternative", alternative, ALTERNATIVES)
     run = Run.start(rng, n_jobs, progress)
     observed, null_values, p_low, p_high = resample_statistic(
-        table, statistic, null, columns, n_resamples, run
+        table, _in_its_form(statistic, table, shape), null, columns, n_resamples, run
     )
     pvalue = {"greater": p_high, "less": p_low, "two-sided": two_sided(p_low, p_high)}[alternative]
     return RandomizationResult(
@@ -121,6 +121,35 @@ def randomization_test(
         },
         seed=run.seed,
     )
+
+
+@single_threaded_libraries()
+def _in_its_form(statistic: Statistic, table: Table[Floats], shape: tuple[int, ...]) -> Statistic:
+    """`statistic`, fed with arrays of `shape`, or with frames if it works only on those."""
+    if shape != table.shape:
+        return partial(_of_vector, statistic)
+    if not table.named[1]:
+        return statistic
+    try:
+        statistic(table.values.copy())
+    except Exception as error:
+        by_name = partial(_of_frame, statistic, table.rows, table.columns)
+        try:
+            by_name(table.values.copy())
+        except Exception as second:
+            error.add_note(f"That was for an array. For a data frame, it raised {second!r}.")
+        else:
+            return by_name
+        raise
+    return statistic
+
+
+def _of_vector(statistic: Statistic, values: Floats) -> Any:
+    return statistic(values[0])
+
+
+def _of_frame(statistic: Statistic, rows: Any, columns: Any, values: Floats) -> Any:
+    return statistic(pd.DataFrame(values, index=rows, columns=columns, copy=False))
 
 
 def resample_statistic(
