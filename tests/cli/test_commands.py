@@ -8,6 +8,7 @@ from html import unescape
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -115,6 +116,45 @@ def test_randomize_keeps_labels_and_reports_what_the_null_kept():
     assert "What it kept" in Path("r.html").read_text("utf-8")
 
 
+def test_batches_are_the_strata():
+    cars = ns.datasets.mtcars()
+    strata = cars.pop("am")
+    found = table("membership mtcars.csv --k 2 --batch am --seed 1 --no-standardize")
+    expected = ns.membership_test(cars, 2, strata=strata, rng=1)
+    np.testing.assert_allclose(found["pvalue"], expected.pvalue, rtol=1e-12)
+    found = table("correlations mtcars.csv --labels vs --batch am --resamples 99 --seed 1")
+    null = ns.WithinClusters(cars.pop("vs"), strata)
+    expected = ns.correlation_test(cars, null, n_resamples=99, rng=1)
+    np.testing.assert_allclose(found["pvalue"], expected.pvalue, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "reader"),
+    [
+        ("o.csv.gz", lambda name: pd.read_csv(name, compression="gzip")),
+        ("o.tsv", pd.read_table),
+        ("o.tsv.gz", pd.read_table),
+        ("o.xlsx", pd.read_excel),
+        ("o.parquet", pd.read_parquet),
+    ],
+)
+def test_out_has_the_format_of_its_name(name, reader):
+    command = "membership mtcars.csv --k 2 --seed 1 --resamples 20"
+    nullstraw(f"{command} --out {name}")
+    found = reader(name).astype({"cluster": int})
+    pd.testing.assert_frame_equal(found, table(command), check_dtype=False)
+
+
+def test_names_stay_text_in_a_workbook():
+    names = ["=1+1", "#REF!", "007", "a\x1bb"]
+    cars = ns.datasets.mtcars()
+    cars.set_axis([*names, *cars.index[4:]]).to_parquet("odd.parquet")
+    nullstraw("membership odd.parquet --k 2 --resamples 5 --out o.xlsx")
+    cells = openpyxl.load_workbook("o.xlsx").active["A"][1:5]
+    assert [cell.value for cell in cells] == [*names[:3], "a_x001B_b"]
+    assert {cell.data_type for cell in cells} == {"s"}
+
+
 def test_names_stay_text():
     names = ["=1+1", "@SUM(A1)", "-2+3", "+x", "<script>", "-5", "a\r=1+1"]
     cars = ns.datasets.mtcars()
@@ -139,6 +179,13 @@ def test_names_stay_text():
         ("membership mtcars.csv --report link.csv", "would replace the input file"),
         ("membership mtcars.csv --out a --report ./a", "would replace --out"),
         ("membership mtcars.csv --out nowhere/a.csv", "there is no directory"),
+        ("membership mtcars.csv --out a.h5ad", "cannot be written as .h5ad"),
+        ("membership mtcars.csv --out a.json.gz", "cannot be written as .json"),
+        ("membership mtcars.csv --out a.XLS", "cannot be written as .xls"),
+        ("membership mtcars.csv --report a.pdf", "a report is HTML"),
+        ("membership mtcars.csv --batch lab", "--batch 'lab' is not a column"),
+        ("membership .", "a 10x folder has one matrix.mtx"),
+        ("correlations glass.csv --null margins --batch Type", "--batch applies to"),
         ("correlations glass.csv --null pcarand", "--method spearman"),
         ("correlations glass.csv --null margins --k 2", "--k applies to"),
         ("features mtcars.csv --components 30 --out a.csv", "30"),

@@ -1,14 +1,20 @@
 import gzip
 import re
+import shlex
+from dataclasses import fields
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import nullstraw as ns
+from nullstraw.cli.main import main
+from nullstraw.io.anndata import variables
 from nullstraw.io.reading import read
 from nullstraw.io.source import Source
 
@@ -43,6 +49,13 @@ SPELLINGS = {
     "trailing separator": lambda f: csv(f).replace("\n", ",\n"),
     "no header": lambda f: csv(f, header=False),
     "title and no header": lambda f: "Results\n" + csv(f, header=False),
+    "doubled tabs": lambda f: csv(f, sep="\t", quoting=2).replace("\t", "\t\t", 30),
+    "dots in gaps": lambda f: csv(f).replace(",NA", ",."),
+    "closing comments": lambda f: csv(f) + "# end, of the table\n\n#checked\n",
+    "long preamble": lambda f: "# a, b\n" * 300 + csv(f),
+    "header as a comment": lambda f: "# made by hand\n# " + csv(f),
+    "header after #": lambda f: "#" + csv(f, sep="\t"),
+    "header as a comment, blanks": lambda f: "# " + csv(f, sep=" "),
     "index from pandas": lambda f: f.to_csv(),
 }
 
@@ -87,7 +100,7 @@ def test_other_formats(tmp_path, name):
     assert data.values.index[0] == (1 if name == "t.npy" else "Mazda RX4")
 
 
-@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "t.npy", "t.csv.gz", "t.h5ad"])
+@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "t.npy", "t.csv.gz", "t.h5ad", "t.h5"])
 def test_a_damaged_file_is_refused(load, name):
     with pytest.raises(ValueError, match="cannot be read as"):
         load("a,b\n1,2\n", name)
@@ -167,6 +180,7 @@ ROWS = "1.5,2,3\n" * 300
         (f"a,b,c\noops,1,1\n{ROWS}", "line 2, column 'a': cannot read 'oops'"),
         ("a,b,c\n1.5,ND,1\n2,ND,2\n1,ND,3\n1,4,3\n", "line 2, column 'b': cannot read 'ND'"),
         ("a,b,c\n1.5,12 kg,1\n2,13 kg,2\n", "line 2, column 'b': cannot read '12 kg'"),
+        ("a,b,c\n1.5,$12,1\n2,$13,2\n", "'$12' as a number; remove the signs and units"),
         (f"a,b,c\n{ROWS}4,inf,1\n", "line 302, column 'b' is infinite"),
         (f"a,b,c\n\n4,,1\n{ROWS}NA,1,1\n", "(lines 3, 304; in 'a', 'b'); pass --drop-missing"),
         (f"a,b,c\n{ROWS}1,5,2,3\n", "line 302 has 4 cells, and the table has 3"),
@@ -200,15 +214,133 @@ def test_columns_with_one_name_are_all_kept(load):
     assert list(load("x,x,x (2)\n1.5,2,3\n4,5,6\n").values) == ["x", "x (3)", "x (2)"]
 
 
+@pytest.mark.parametrize("name", ["customer_id", "GeneID", "ID", "userid", "Sample ID", "id_ref"])
+@pytest.mark.parametrize("position", [0, 3, 12])
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_ids_are_no_measurements(load, name, position, repeats):
+    table = CARS.copy()
+    table.insert(position, name, np.random.default_rng(0).permutation(32) // repeats * 7 + 1000)
+    for data in load(csv(table)), load(table.to_parquet(), "t.parquet"):
+        np.testing.assert_array_equal(data.values, numbers(CARS))
+        assert any(repr(name) in note for note in data.notes)
+
+
+def test_measurements_with_names_like_ids(load):
+    data = load("lipid,uric acid,BID,pipe_id\n1,7,3,1.5\n5,2,9,2.25\n2,4,1,3\n")
+    assert list(data.values) == ["lipid", "uric acid", "BID", "pipe_id"]
+
+
+def test_other_marks_for_gaps(load):
+    text = "a,b,kind\n1.5,?,x\n-999.0,2,x\n3,4,?\n5,6,y\n7,?,y\n"
+    data = load(text, na=("?", "-999"), labels="kind", drop_missing=True)
+    assert data.values.to_dict("index") == {4: {"a": 5, "b": 6}}
+
+
+def test_rows_with_gaps_and_text_columns_can_be_kept(tmp_path):
+    (path := tmp_path / "t.csv").write_text(csv(PENGUINS))
+    data = read(Source(path, batch="year"), keep_gaps=True)
+    np.testing.assert_array_equal(data.values, PENGUINS.iloc[:, 2:6])
+    assert data.text.to_csv(index=False) == PENGUINS.select_dtypes(object).to_csv(index=False)
+    assert list(data.batches) == list(PENGUINS["year"])
+    data = read(Source(path, drop_missing=True))
+    assert list(np.flatnonzero(~data.kept)) == [3, 271]
+    assert data.text.index.equals(data.values.index)
+
+
+def test_cells_give_their_embedding_and_their_sparse_genes(tmp_path):
+    X = sparse.random(20, 70, density=0.2, format="csr", random_state=0)
+    pcs = np.random.default_rng(0).normal(size=(20, 3))
+    anndata.AnnData(X, obsm={"X_pca": pcs}).write_h5ad(path := tmp_path / "cells.h5ad")
+    data = read(Source(path), wants_embedding=True)
+    np.testing.assert_array_equal(data.values, pcs)
+    assert (variables(data.adata, None).values != X).nnz == 0
+
+
+GEO = """!Series_title\t"A, B and C"
+!Series_summary\t"Text"
+
+!Sample_title\t"one"\t"two"\t"three"
+!Sample_channel_count\t"1"\t"1"\t"1"
+!series_matrix_table_begin
+"ID_REF"\t"GSM1"\t"GSM2"\t"GSM3"
+7892501\t1.5\t2.5\t3
+7892502\t4\t5\t6.5
+!series_matrix_table_end
+"""
+
+
+def test_a_geo_series_matrix(load):
+    data = load(gzip.compress(GEO.encode()), "series_matrix.txt.gz", transpose=True)
+    assert list(data.values.index) == ["GSM1", "GSM2", "GSM3"]
+    assert data.values.to_dict("list") == {"7892501": [1.5, 2.5, 3], "7892502": [4, 5, 6.5]}
+
+
+def test_rows_named_with_a_hash_are_no_comments(load):
+    data = load("shirt,x,y\n#7,1.5,2\n#9,2.5,1\n#10,3.5,7\n")
+    assert list(data.values.index) == ["#7", "#9", "#10"]
+
+
+@pytest.mark.parametrize("corner", [True, False])
+@pytest.mark.parametrize("position", [0, 5, 11])
+def test_genes_by_cells_with_a_row_of_labels(load, corner, position):
+    cars = ns.datasets.mtcars()
+    kinds = np.where(cars["cyl"] > 4, "big", "small")
+    cars.insert(position, "kind", kinds)
+    text = cars.T.to_csv(sep="\t", index_label="gene" if corner else False)
+    data = load(text, transpose=True, labels="kind", drop=("am", "Valiant"))
+    expected = cars.drop(columns=["kind", "am"], index="Valiant")
+    pd.testing.assert_frame_equal(data.values, expected.astype(float), check_names=False)
+    assert list(data.labels) == list(cars["kind"].drop("Valiant"))
+
+
+def test_one_label_in_two_unicode_spellings(load):
+    assert load("k,x\nZo\u00eb,1.5\nZoe\u0308,2.5\n", labels="k").labels.nunique() == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("a,b\n1.5,2\n3,4.5\n".encode("utf-16"), "--encoding utf-16"),
+        ("é,b\n1.5,2\n3,4.5\n".encode("cp1252"), "--encoding cp1252"),
+        ("a,b\n1.5,2\n,1\n3,4.5\n", "--drop-missing"),
+        ("a,b\n1.5,2\n1,-\n3,4.5\n", "--na=-, --drop-missing"),
+        ("a,b\n1.5,2\n1,not done\n3,4.5\n", "--na='not done', --drop-missing"),
+        ("size,weight\na,b\n1.5,2\n3,4.5\n", "--skip-lines 1"),
+        ("# note\n\nsize,weight\na,b\n1.5,2\n3,4.5\n", "--skip-lines 3"),
+        ("2020,2021\n1.5,2.0\n3.0,4.5\n", "--header"),
+        ("Title\n\n2020,2021\n1.5,2.0\n3.0,4.5\n", "--header, --skip-lines 2"),
+        ("# made by a tool\n#OTU ID\t1\t2\nx\t1.5\t2\ny\t3\t4.5\n", "--header, --skip-lines 1"),
+        ("#1,1.5,2\n#2,3,4.5\n", "--no-header"),
+    ],
+)
+def test_the_advice_works_when_followed(load, content, advice):
+    command = main.commands["features"]
+    words, messages = [], ""
+    for option in advice.split(", "):
+        if option not in messages:
+            with pytest.raises(ValueError, match=re.escape(option)) as refusal:
+                load(content, **source_options(command, words))
+            messages = str(refusal.value)
+        words += shlex.split(option)
+    data = load(content, **source_options(command, words))
+    np.testing.assert_array_equal(data.values, [[1.5, 2], [3, 4.5]])
+
+
+def source_options(command, words):
+    given = command.make_context("features", [__file__, *words]).params
+    return {f.name: given[f.name] for f in fields(Source)[1:] if f.name in given}
+
+
 CELLS = ["1", "2.5", "-3", "1,5", "", "NA", "x", "a b", '"', "inf", "True", " ", "1e999", "#"]
 
 
 @given(st.lists(st.lists(st.sampled_from(CELLS), max_size=4), max_size=6), st.sampled_from(",; \t"))
-def test_any_text_gives_finite_values_or_a_message(tmp_path_factory, rows, sep):
+@pytest.mark.parametrize("transpose", [False, True])
+def test_any_text_gives_finite_values_or_a_message(tmp_path_factory, transpose, rows, sep):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_text("\n".join(sep.join(row) for row in rows))
     try:
-        outcome = read(Source(path)).values
+        outcome = read(Source(path, transpose=transpose)).values
     except ValueError as error:
         outcome = error
     if isinstance(outcome, ValueError):

@@ -1,20 +1,28 @@
 import io
+import re
+import warnings
+from functools import partial
 
 import anndata
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 from click.testing import CliRunner
 from hypothesis import given
 from scipy import sparse
 from sklearn.cluster import KMeans
+from sklearn.neighbors import kneighbors_graph
 
 import nullstraw as ns
 from nullstraw.cli.main import main
+from nullstraw.io.label_fit import label_fit
 from testbed.data import blobs
 from tests.strategies import matrices
 
 RUN = {"rng": 0, "n_resamples": 20}
+FLAT = {"baseline": "flat", **RUN}
 
 
 @pytest.fixture
@@ -40,11 +48,18 @@ def adata():
 def by_leiden(adata, resolution=0.4):
     algorithm = ns.Leiden(n_neighbors=12, resolution=resolution)
     X = adata.obsm["X_pca"][:, :6]
-    return ns.membership_test(X, adata.obs["leiden"], algorithm=algorithm, **RUN)
+    return ns.membership_test(X, adata.obs["leiden"], algorithm=algorithm, **FLAT)
 
 
 def test_leiden_labels_need_no_further_argument(adata):
-    assert ns.tl.membership(adata, "leiden", **RUN) is None
+    ns.tl.membership(adata, "leiden", **RUN)
+    expected = ns.membership_test(adata.obsm["X_pca"][:, :6], adata.obs["leiden"], **RUN)
+    np.testing.assert_array_equal(adata.obs["membership_pvalue"], expected.pvalue)
+    assert "Leiden" not in str(adata.uns["membership"]["params"])
+
+
+def test_the_flat_baseline_clusters_as_uns_records(adata):
+    assert ns.tl.membership(adata, "leiden", **FLAT) is None
     expected = by_leiden(adata)
     np.testing.assert_array_equal(adata.obs["membership_pvalue"], expected.pvalue)
     np.testing.assert_array_equal(adata.obs["membership_pip"], expected.pip)
@@ -58,7 +73,7 @@ def test_leiden_labels_need_no_further_argument(adata):
 @pytest.mark.parametrize("params", [{"resolution": None, "random_state": 0}, {"random_state": 0}])
 def test_louvain_at_its_default_resolution(adata, params):
     adata.obs["louvain"], adata.uns["louvain"] = adata.obs["leiden"], {"params": params}
-    ns.tl.membership(adata, "louvain", **RUN)
+    ns.tl.membership(adata, "louvain", **FLAT)
     np.testing.assert_array_equal(adata.obs["membership_pvalue"], by_leiden(adata, 1.0).pvalue)
 
 
@@ -132,7 +147,7 @@ def test_backed_data_and_writing(adata, tmp_path, is_sparse):
 
 def test_the_command_line_reads_how_the_labels_were_made(adata, tmp_path):
     adata.write_h5ad(path := tmp_path / "cells.h5ad")
-    options = ["--labels", "leiden", "--seed", "0", "--resamples", "20"]
+    options = ["--labels", "leiden", "--seed", "0", "--resamples", "20", "--baseline", "flat"]
     result = CliRunner().invoke(main, ["membership", str(path), *options], catch_exceptions=False)
     found = pd.read_csv(io.StringIO(result.stdout))
     np.testing.assert_allclose(found["pvalue"], by_leiden(adata).pvalue, rtol=1e-12)
@@ -158,17 +173,160 @@ def test_a_refusal_leaves_the_data_alone(adata, options, message):
 
 @pytest.mark.parametrize("tool", ["membership", "split", "features"])
 @given(X=matrices())
-def test_any_matrix_gives_a_record_or_a_clear_error(tool, X):
-    adata = anndata.AnnData(X if sparse.issparse(X) else np.asarray(X))
-    adata.obs["half"] = np.arange(adata.n_obs) % 2
-    options = {"n_pcs": 1} if tool == "features" else {"groupby": "half", "algorithm": alternate}
+def test_any_matrix_gives_the_librarys_result_or_its_refusal(tool, X):
+    X = X if sparse.issparse(X) else np.asarray(X)
+    adata = anndata.AnnData(X)
+    first = sparse.csr_array(X).toarray()[:, 0]
+    adata.obs["half"] = labels = (first > np.median(first.astype(float))).astype(int)
+    test, argument, options = {
+        "membership": (ns.membership_test, labels, {"groupby": "half"}),
+        "split": (ns.split_test, labels, {"groupby": "half"}),
+        "features": (ns.feature_test, 1, {"n_pcs": 1}),
+    }[tool]
+    call = partial(getattr(ns.tl, tool), adata, key_added="out", rng=0, **options)
+    fit, by_chance = label_fit(sparse.csr_array(X).toarray(), adata.obs["half"])
     try:
-        getattr(ns.tl, tool)(adata, key_added="out", n_resamples=5, rng=0, **options)
-    except ValueError:
-        assert "out" not in adata.uns
+        expected = test(X, argument, rng=0)
+    except ValueError as error:
+        expected = str(error)
+    if tool != "features" and fit <= by_chance:
+        expected = "the labels in 'half' do not fit X"
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=re.escape(expected)):
+            call()
+        assert (list(adata.obs), list(adata.var), list(adata.uns)) == (["half"], [], [])
     else:
-        assert adata.uns["out"]["params"]["rng"] == 0
+        call()
+        stored = {
+            "membership": lambda: adata.obs["out_pvalue"],
+            "split": lambda: adata.uns["out"]["pairs"]["pvalue"],
+            "features": lambda: adata.var["out_pvalue"],
+        }[tool]()
+        np.testing.assert_array_equal(stored, expected.to_frame()["pvalue"])
 
 
-def alternate(X):
-    return np.arange(len(X)) % 2
+def used(adata, groupby="leiden", **options):
+    ns.tl.split(adata, groupby, rng=0, **options)
+    params = adata.uns["split"]["params"]
+    return params["use_rep"], params.get("n_pcs")
+
+
+def noise(columns):
+    return np.random.default_rng(2).normal(size=(180, columns))
+
+
+@pytest.mark.parametrize("store", [lambda v: [v], lambda v: np.array([v]), np.array])
+@pytest.mark.parametrize("number", [int, float])
+def test_settings_as_other_tools_store_them(adata, store, number):
+    params = {"n_neighbors": number(12), "n_pcs": number(6), "use_rep": "X_pca", "metric": "l2"}
+    adata.uns["neighbors"] = {"params": {key: store(value) for key, value in params.items()}}
+    adata.uns["leiden"]["params"]["resolution"] = store(0.4)
+    ns.tl.membership(adata, "leiden", **FLAT)
+    np.testing.assert_array_equal(adata.obs["membership_pvalue"], by_leiden(adata).pvalue)
+
+
+def test_renamed_and_merged_labels_stay_on_harmonys_embedding(adata):
+    adata.obsm["X_pca_harmony"], adata.obsm["X_pca"] = adata.obsm["X_pca"], noise(8)
+    adata.uns["neighbors"]["params"] |= {"use_rep": "X_pca_harmony", "bbknn": {"trim": 60}}
+    adata.obs = adata.obs.rename(columns={"leiden": "type"})
+    adata.obs["lineage"] = adata.obs["type"] == "0"
+    assert used(adata, "lineage") == used(adata, "type") == ("X_pca_harmony", 6)
+    assert adata.obs["split_merged"].nunique() == 3
+
+
+@pytest.mark.parametrize("key", ["X_pca", "pca", "PCA"])
+@pytest.mark.parametrize("has_distances", [True, False])
+def test_the_embedding_is_used_after_genes_are_subset(adata, key, has_distances):
+    adata.obsm[key] = adata.obsm.pop("X_pca")
+    del adata.uns["neighbors"]["params"]["n_pcs"]
+    if has_distances:
+        adata.obsp["distances"] = kneighbors_graph(adata.obsm[key], 11, mode="distance")
+    assert used(adata[:, :10].copy()) == (key, 8)
+
+
+def test_a_graph_of_few_variables_was_built_on_x(adata):
+    few = anndata.AnnData(adata.obsm["X_pca"], adata.obs)
+    few.obsm["X_pca"] = few.X[:, :2]
+    few.uns["neighbors"] = {"params": {"n_neighbors": 12}}
+    few.obsp["distances"] = kneighbors_graph(few.X, 11, mode="distance")
+    assert used(few) == ("X", None)
+
+
+def test_scanpys_own_example():
+    with warnings.catch_warnings(action="ignore"):  # of the file's age
+        cells = sc.datasets.pbmc68k_reduced()
+    assert used(cells, "louvain") == used(cells, "bulk_labels") == ("X_pca", 50)
+    ns.tl.membership(cells, "louvain", baseline="flat", rng=0, n_resamples=2)
+    assert "n_neighbors=10" in cells.uns["membership"]["params"]["algorithm"]
+    ns.tl.membership(cells, "louvain", **RUN)
+    assert cells.obs["membership_pvalue"].between(0, 1).all()
+
+
+@pytest.mark.parametrize("key", ["X_umap", "UMAP", "X_tsne"])
+def test_a_picture_is_used_only_if_named(adata, key):
+    adata.obsm[key] = adata.obsm["X_pca"][:, :4]
+    adata.uns["neighbors"]["params"] = {"n_neighbors": 12, "use_rep": key}
+    with pytest.raises(ValueError, match=r"islands.*candidates are \['X_pca', 'X'\]"):
+        used(adata)
+    assert used(adata, use_rep=key) == (key, 4)
+    del adata.uns["neighbors"]
+    assert used(adata) == ("X_pca", 8)
+
+
+def test_an_unknown_matrix_is_refused_with_the_candidates(adata):
+    adata.obsm["X_scVI"] = adata.obsm.pop("X_pca")
+    with pytest.raises(ValueError, match=r"is gone.*use_rep.*\['X_scVI', 'X'\]"):
+        used(adata)
+    adata.obsm["X_pca"] = adata.obsm["X_scVI"]
+    del adata.uns["neighbors"]
+    with pytest.raises(ValueError, match=r"no neighbour graph.*\['X_scVI', 'X_pca', 'X'\]"):
+        used(adata)
+    assert used(adata, use_rep="X_scVI") == ("X_scVI", 8)
+
+
+@pytest.mark.parametrize(("signal", "options"), [(0, {}), (0, {"use_rep": "X_pca"}), (0.08, {})])
+def test_labels_that_do_not_fit_are_refused(adata, signal, options):
+    adata.obsm["X_scVI"] = adata.obsm["X_pca"]
+    adata.obsm["X_pca"] = noise(8) + signal * adata.obsm["X_scVI"]
+    with pytest.raises(ValueError, match=r"do not fit 6 columns of X_pca.*1.00 in X_scVI"):
+        used(adata, **options)
+
+
+@pytest.mark.parametrize("shape", [(100, 50), (300, 500), (2000, 30)])
+@pytest.mark.parametrize("k", [2, 12])
+def test_slices_of_noise_fit_and_shuffled_ones_do_not(shape, k):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    labels = pd.Series(KMeans(k, random_state=0).fit_predict(X))
+    assert np.greater(*label_fit(X, labels))
+    shuffled = [label_fit(X, pd.Series(rng.permutation(labels))) for _ in range(20)]
+    assert sum(fit > by_chance for fit, by_chance in shuffled) <= 1
+
+
+@pytest.mark.parametrize("groupby", ["leiden", "kmeans"])
+def test_the_flat_baseline_refuses_labels_that_it_cannot_reproduce(adata, groupby):
+    adata.uns["leiden"]["params"]["resolution"] = 20
+    adata.obs.loc[adata.obs_names[::3], "kmeans"] = "B"
+    with pytest.raises(ValueError, match=r"does not reproduce 'leiden'|not a k-?means solution"):
+        ns.tl.membership(adata, groupby, **FLAT)
+
+
+def test_a_mask_as_an_array_and_a_sparse_dask_matrix(adata):
+    mask = np.arange(60) % 3 > 0
+    expected = ns.feature_test(adata.X[:, mask], 1, **RUN)
+    adata.X = dask.array.from_array(adata.X, chunks=(50, 60), asarray=False)
+    ns.tl.features(adata, n_pcs=1, mask_var=mask, **RUN)
+    np.testing.assert_array_equal(adata.var["jackstraw_pvalue"][mask], expected.pvalue)
+    assert adata.var["jackstraw_pvalue"][~mask].isna().all()
+    with pytest.raises(ValueError, match="each of the 60 variables"):
+        ns.tl.features(adata, n_pcs=1, mask_var=mask[1:])
+
+
+def test_the_command_lines_advice_names_its_own_options(adata, tmp_path):
+    adata.obsm["X_scVI"] = adata.obsm.pop("X_pca")
+    adata.write_h5ad(path := tmp_path / "cells.h5ad")
+    command = ["membership", str(path), "--labels", "kmeans", "--batch", "donor"]
+    assert (
+        "with --use-rep. The candidates are ['X_scVI'" in CliRunner().invoke(main, command).stderr
+    )
+    assert CliRunner().invoke(main, [*command, "--use-rep", "X_scVI"]).exit_code == 0

@@ -5,6 +5,7 @@ from types import ModuleType
 
 _EXTRA_OF = {
     "anndata": "anndata",
+    "h5py": "anndata",
     "jinja2": "plot",
     "matplotlib": "plot",
     "openpyxl": "formats",

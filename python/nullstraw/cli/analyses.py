@@ -9,13 +9,13 @@ import pandas as pd
 
 import nullstraw as ns
 
-from .._engine.extras import require
-from .._engine.files import staged
+from .._engine.files import contents, staged
 from .._engine.result import Result
+from ..io.anndata import algorithm_for
 from ..io.cells import listed
 from ..io.reading import read
 from ..io.source import Source
-from ..io.writing import as_csv, check_destinations
+from ..io.writing import as_csv, check_destinations, check_formats, write_table
 from ..reports import Section, render
 from .options import Job
 
@@ -25,11 +25,11 @@ _SEPARATE_SCALES = {"within-clusters", "mixture", "permutation"}
 class _Analysis:
     """One run of a command. It tells the user of each choice, and keeps it for the report."""
 
-    def __init__(self, source: Source, job: Job, *, wants_embedding: bool = False) -> None:
+    def __init__(
+        self, source: Source, job: Job, *, wants_embedding: bool = False, writes_table: bool = True
+    ) -> None:
         check_destinations(source.file, out=job.out, report=job.report)
-        if job.report:
-            require("jinja2")
-            require("matplotlib")
+        check_formats(job.out if writes_table else None, job.report)
         try:
             self.data = read(source, wants_embedding=wants_embedding)
         except ValueError as error:
@@ -37,6 +37,11 @@ class _Analysis:
         self.source, self.job = source, job
         self.notes = list(self.data.notes)
         self.X = self.data.values
+        # By position, since row names may repeat.
+        self.labels, self.strata = (
+            None if column is None else column.to_numpy()
+            for column in (self.data.labels, self.data.batches)
+        )
         self.centre: Any = 0.0
         self.scale: Any = 1.0
         self.run: dict[str, Any] = {
@@ -49,7 +54,7 @@ class _Analysis:
         self.notes.append(f"Using {rows:,} rows and {columns:,} columns: {listed(self.X, 12)}.")
 
     def standardize(self, *, is_needed: bool = True) -> None:
-        by_default = is_needed and not self.data.is_prepared
+        by_default = is_needed and self.data.adata is None  # cells come prepared
         if not (by_default if self.job.standardize is None else self.job.standardize):
             return
         values = self.X.to_numpy()
@@ -82,18 +87,19 @@ class _Analysis:
 
     def null_model(self, name: str, k: int | None, components: int | None) -> ns.NullModel:
         for option, value, users in [
-            ("--labels", self.data.labels, ["within-clusters"]),
+            ("--labels", self.labels, ["within-clusters"]),
+            ("--batch", self.strata, ["within-clusters"]),
             ("--k", k, ["within-clusters", "mixture"]),
             ("--components", components, ["preserve-components"]),
         ]:
             if value is not None and name not in users:
                 raise ValueError(f"{option} applies to --null {' or '.join(users)}, not {name}")
         self.standardize(is_needed=name not in _SEPARATE_SCALES)
-        clusters = k if self.data.labels is None else self.data.labels
+        clusters = k if self.labels is None else self.labels
         if name in ("within-clusters", "mixture") and clusters is None:
             self.notes.append("The null model chose its number of clusters; --k sets it.")
         makers: dict[str, Callable[[], ns.NullModel]] = {
-            "within-clusters": lambda: ns.WithinClusters(clusters),
+            "within-clusters": lambda: ns.WithinClusters(clusters, self.strata),
             "pcarand": lambda: ns.PCARand(),
             "pcarand-published": lambda: ns.PCARand(exact=False),
             "margins": lambda: ns.Margins(),
@@ -115,9 +121,7 @@ class _Analysis:
     ) -> None:
         """Write the table, and the report with these further sections."""
         if self.job.out:
-            sep = "\t" if self.job.out.suffix.lower() == ".tsv" else ","
-            with staged(self.job.out) as draft:
-                draft.write_bytes(as_csv(table, sep))
+            write_table(table, self.job.out)
         makers: list[Callable[[], Section]] = [
             lambda: Section("The evidence", figures=[result.plot()]),
             *sections,
@@ -151,16 +155,20 @@ def membership(
     if k is None and data.labels is None and algorithm != "leiden":
         k = ns.choose_k(X, **analysis.run).k
         analysis.notes.append(f"Chose {k} clusters by their silhouette; --k sets the number.")
-    method = algorithm if algorithm not in (None, "leiden") else data.algorithm or algorithm
-    clusters = k if data.labels is None else data.labels
-    result = ns.membership_test(
-        X, clusters, algorithm=method, **_given(baseline=baseline), **analysis.resampling
-    )
+    method = algorithm
+    if data.adata is not None:
+        method = algorithm_for(
+            data.adata, data.labels, X, algorithm, baseline, graph=source.neighbors_key
+        )
+    clusters = k if analysis.labels is None else analysis.labels
+    strata = _given(strata=analysis.strata)
+    options = _given(algorithm=method, baseline=baseline) | strata | analysis.resampling
+    result = ns.membership_test(X, clusters, **options)
 
     def splits() -> Section:
         heading = "Are neighbouring clusters distinct?"
         try:
-            test = ns.split_test(X, result.labels, algorithm=method, **analysis.run)
+            test = ns.split_test(X, result.labels, **strata, **analysis.run)
         except ValueError as error:
             return Section(heading, f"This could not be tested: {error}.")
         return Section(heading, test.summary(), table=test.to_frame())
@@ -213,9 +221,9 @@ def randomize(
 ) -> None:
     folder = job.out
     assert folder is not None  # the option is required
-    if folder.is_dir() and any(folder.iterdir()):
+    if folder.is_dir() and contents(folder):
         raise ValueError(f"--out {folder} is not empty; name a new or empty directory")
-    analysis = _Analysis(source, job)
+    analysis = _Analysis(source, job, writes_table=False)
     model = analysis.null_model(null, k, components)
     X, data = analysis.X, analysis.data
     diagnosis = ns.diagnose(X, model, **analysis.run) if job.report else None
@@ -223,8 +231,9 @@ def randomize(
         draft.mkdir()
         for index, sample in enumerate(model.stream(X, n, **analysis.run), 1):
             frame = pd.DataFrame(sample * analysis.scale + analysis.centre, X.index, X.columns)
-            if data.labels is not None:
-                frame[source.labels] = data.labels.array
+            for column in (data.labels, data.batches):
+                if column is not None:
+                    frame[column.name] = column.array
             frame = frame.reset_index(drop=not data.has_row_names, allow_duplicates=True)
             (draft / f"sample-{index:0{len(str(n))}}.csv").write_bytes(as_csv(frame))
     if diagnosis is not None:

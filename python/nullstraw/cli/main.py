@@ -1,5 +1,6 @@
 """Commands and their options. This module imports only click, so that --help answers at once."""
 
+import re
 import secrets
 import shlex
 from collections.abc import Callable, Iterator
@@ -57,15 +58,16 @@ def _choice(name: str, choices: list[str], text: str, **settings: Any) -> Decora
 
 _clusters = _all_of(
     _count("--k", "The number of clusters. Chosen from the data if not given."),
-    _column("--labels", "A column that holds each row's cluster."),
+    _column("--labels", "A column that holds each row's cluster, from any source."),
+    _column("--batch", "A column that holds each row's batch or donor."),
 )
 _components = _count("--components", "Principal components to use. Chosen if not given.")
 _test = _all_of(
     _count("--resamples", "The number of resamples."),
-    click.option("--out", type=_OUTPUT, help="Write the CSV here, not to standard output."),
+    click.option("--out", type=_OUTPUT, help="A .csv, .tsv, .csv.gz, .xlsx or .parquet file."),
 )
 _common = _all_of(
-    click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
+    click.argument("file", type=click.Path(exists=True, path_type=Path)),
     click.option("--report", type=_OUTPUT, metavar="FILE.html", help="Also write a report."),
     click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Repeat a run exactly."),
     click.option("--jobs", type=int, metavar="N", help="Threads to use. Default: every core."),
@@ -77,6 +79,8 @@ _common = _all_of(
     ),
     _column("--drop", "Leave this column out. May be repeated.", multiple=True),
     click.option("--drop-missing", is_flag=True, help="Leave out rows with missing values."),
+    click.option("--na", metavar="MARK", multiple=True, help="Marks a gap. May be repeated."),
+    click.option("--transpose", is_flag=True, help="The file's columns are the rows to test."),
     _column("--row-names", "The column that names the rows."),
     click.option("--no-row-names", is_flag=True, help="Take no column for row names."),
     click.option(
@@ -104,8 +108,9 @@ _common = _all_of(
 def main() -> None:
     """Honest p-values for clustered data.
 
-    Commands read a table (CSV, TSV, blank-separated text, Parquet, Excel, .npy or .h5ad), write
-    CSV to standard output, and say on standard error what they chose and found.
+    Commands read a table (CSV, TSV, blank-separated text, Parquet, Excel or .npy) or cells (.h5ad,
+    or a 10x folder or .h5), write CSV to standard output, and say on standard error what they chose
+    and found.
 
     \b
     Example:
@@ -132,9 +137,9 @@ def demo() -> None:
 @_choice(
     "--algorithm",
     ["kmeans", "pam", "minibatch", "leiden"],
-    "How to cluster, or how the labels were made. Default: kmeans.",
+    "How to cluster (default: kmeans), or for --baseline flat or either, what made the labels.",
 )
-@_choice("--baseline", ["either", "average", "flat"], "What a non-member looks like.")
+@_choice("--baseline", ["average", "flat", "either"], "What a non-member looks like.")
 @_test
 @_common
 def membership(**options: Any) -> None:
@@ -257,6 +262,11 @@ def _plain_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise  # click ends quietly when the reader, such as head, has had enough
     except (ValueError, TypeError, MissingExtraError, OSError) as error:
-        raise BadInput(str(error)) from error
+        message = re.sub(r"\b(use_rep|neighbors_key)\b", _as_option, str(error))
+        raise BadInput(message) from error
     except MemoryError as error:
         raise BadInput("there is not enough memory; use fewer rows or columns") from error
+
+
+def _as_option(keyword: re.Match[str]) -> str:
+    return "--" + keyword[0].replace("_", "-")

@@ -1,110 +1,141 @@
 """Sorts a frame's columns into row names, labels, measurements and text."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import itertools
+import re
+import shlex
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_complex_dtype
 
-from .cells import MISSING, is_number, is_quantity, listed
+from .cells import MISSING, is_number, listed, names_ids
 from .source import Source
 
 _CELLS_TO_JUDGE = 1000
+# A number, perhaps with a sign, a bracket or a short unit beside it; not a date such as 1.2.2020.
+_QUANTITY = re.compile(r"(?!\d+\.\d\d?\.\d+$)[^\w#]{0,3}\d[\d.,'’\s]*(e[-+]?\d+)?\D{0,5}", re.I)
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Measurements without gaps, and what was decided on the way to them."""
+    """A file's measurements and what goes with them, all with the row names as their index."""
 
     values: pd.DataFrame
+    text: pd.DataFrame
     labels: "pd.Series[Any] | None"
+    batches: "pd.Series[Any] | None"
+    #: For each of the file's rows, whether it is here.
+    kept: "np.ndarray[Any, np.dtype[np.bool_]]"
     has_row_names: bool
-    notes: list[str] = field(default_factory=list)
-    #: Prepared for analysis by whoever saved it, so not to be standardized unasked.
-    is_prepared: bool = False
-    #: How the labels were made, where the file says so.
-    algorithm: Any = None
+    notes: list[str]
+    #: The AnnData of an .h5ad or 10x file. `anndata.variables` gives its genes, still sparse.
+    adata: Any = None
 
 
-def sort_columns(frame: pd.DataFrame, source: Source, notes: list[str], decimal: str) -> Dataset:
+def sort_columns(frame: pd.DataFrame, source: Source, notes: list[str], keep_gaps: bool) -> Dataset:
     """The index of `frame` gives each row's place in the file, for messages."""
-    given = [str(name).strip() for name in frame.columns]
-    names = _distinct([name or f"column{i + 1}" for i, name in enumerate(given)])
-    unnamed = {name for name, original in zip(names, given, strict=True) if not original}
-    frame = frame.set_axis(names, axis=1)
-    drop = [part for name in source.drop for part in ([name] if name in names else name.split(","))]
-    chosen: dict[str, Sequence[str | None]] = {
-        "--drop": drop,
-        "--labels": [source.labels],
-        "--row-names": [source.row_names],
-    }
-    for option, wanted in chosen.items():
-        for name in wanted:
-            if name is not None and name not in names:
-                raise ValueError(
-                    f"{option} {name!r} is not a column; there are {listed(names, 30)}"
-                )
-
-    name_column = source.row_names
-    may_name = not source.no_row_names and name_column is None
-    free = [name for name in names if name not in drop and name != source.labels]
-    if may_name and names[0] in free and _is_key(frame[names[0]], names[0] in unnamed):
-        name_column = names[0]
-    free = [name for name in free if name != name_column]
-
-    values, text = _measurements(frame[free], source, decimal)
-    is_empty = values.isna().all()
-    empty = [name for name in values.columns[is_empty] if name not in unnamed]
-    values = values.loc[:, ~is_empty] if is_empty.any() else values
-    if may_name and name_column is None:
-        name_column = next((name for name in text if _tells_rows_apart(frame[name])), None)
-    left_out = {"text": [name for name in text if name != name_column], "empty": empty}
-    if name_column is not None:
-        place = f"column {names.index(name_column) + 1}"
-        notes.append(
-            f"Row names come from {place if name_column in unnamed else repr(name_column)}."
-        )
-    notes.extend(f"Left out {kind} columns: {listed(c, 30)}." for kind, c in left_out.items() if c)
-    if values.empty:
-        raise ValueError(f"there is no column of numbers among {listed(names)}")
-
-    _refuse_infinity(values)
+    frame, source, unnamed = _named(frame, source)
+    chosen = {"--labels": source.labels, "--batch": source.batch, "--row-names": source.row_names}
+    for option, name in [*chosen.items(), *(("--drop", name) for name in source.drop)]:
+        if name is not None and name not in frame:
+            raise ValueError(f"{option} {name!r} is not a column; there are {listed(frame, 30)}")
+    values, text, names = _sorted(frame, source, unnamed, notes)
+    for row, column in np.argwhere(np.isinf(values.to_numpy()))[:1]:
+        place = f"{values.index.name} {values.index[row]}, column {values.columns[column]!r}"
+        raise ValueError(f"{place} is infinite; correct the cell, or --drop the column")
     _refuse_totals(values)
-    labels = None if source.labels is None else _as_labels(frame[source.labels])
-    complete = _complete_rows(values, labels, source, notes)
-    rows = np.arange(1, len(frame) + 1) if name_column is None else _as_text(frame[name_column])
-    values.index = pd.Index(np.asarray(rows), name="row")
-    return Dataset(
-        values if complete.all() else values[complete],
-        None if labels is None else labels[complete].set_axis(values.index[complete]),
-        name_column is not None,
-        notes,
-    )
+    groups = [name for name in (source.labels, source.batch) if name]
+    words = pd.DataFrame({n: _as_labels(frame[n], source) for n in text + groups}, frame.index)
+    gaps = pd.concat([values.isna() & (not keep_gaps), words[groups].isna()], axis=1)
+    kept = _complete_rows(gaps, source, notes)
+    rows = pd.Index(np.arange(1, len(frame) + 1) if names is None else names, name="row")[kept]
+    values, words = ((f if kept.all() else f[kept]).set_axis(rows) for f in (values, words))
+    labels, batches = (words[name] if name else None for name in (source.labels, source.batch))
+    return Dataset(values, words[text], labels, batches, kept, names is not None, notes)
 
 
-def _distinct(names: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    taken = set(names)
-    result = []
-    for name in names:
-        seen[name] += 1
-        while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
-            seen[name] += 1
-        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return result
+def transposed(
+    frame: pd.DataFrame, source: Source, notes: list[str]
+) -> tuple[pd.DataFrame, Source]:
+    """The numbers turned, with the rows that --labels, --batch and --drop name, as they are."""
+    frame, source, unnamed = _named(frame, source)
+    here = tuple(name for name in source.drop if name in frame)
+    there = tuple(name for name in source.drop if name not in frame)
+    aside = _as_text(frame.iloc[:, 0]).isin([source.labels, source.batch, *there])
+    values, _, names = _sorted(frame[~aside], replace(source, drop=here), unnamed, notes)
+    numbered = [f"row{i + 1}" for i in range(len(values))]
+    others = frame.loc[aside, values.columns].set_axis(frame.loc[aside].iloc[:, 0])
+    turned = pd.concat([values.set_axis(numbered if names is None else names).T, others.T], axis=1)
+    turned = turned.rename_axis("header").reset_index(allow_duplicates=True)
+    turned.index = pd.RangeIndex(1, len(turned) + 1, name="row")
+    return turned, replace(source, drop=there, row_names="header", no_row_names=False)
+
+
+def _named(frame: pd.DataFrame, source: Source) -> tuple[pd.DataFrame, Source, set[str]]:
+    """The frame with distinct names, `source` with --drop a,b taken apart, and the new names."""
+    given = [str(name).strip() for name in frame.columns]
+    names, taken = {}, set(given)
+    for position, name in enumerate(given):
+        stem = name or f"column{position + 1}"
+        spellings = (stem if n == 1 else f"{stem} ({n})" for n in itertools.count(1))
+        names[next(s for s in spellings if s not in names and (s == name or s not in taken))] = name
+    drop = [part for name in source.drop for part in ([name] if name in names else name.split(","))]
+    unnamed = {new for new, name in names.items() if not name}
+    return frame.set_axis(list(names), axis=1), replace(source, drop=tuple(drop)), unnamed
+
+
+def _sorted(
+    frame: pd.DataFrame, source: Source, unnamed: set[str], notes: list[str]
+) -> tuple[pd.DataFrame, list[str], Any]:
+    """The measurements as float64, the text columns, and the row names if any."""
+    name_column = source.row_names
+    taken = {*source.drop, source.labels, source.batch, name_column}
+    free = [name for name in frame.columns if name not in taken]
+    ids = [name for name in free if names_ids(name) and not _has_fractions(frame[name])]
+    may_name = not source.no_row_names and name_column is None
+    if may_name and (first := frame.columns[0]) in free:
+        is_index = first in unnamed and _tells_rows_apart(frame[first])
+        name_column = first if is_index or _counts_rows(frame[first]) else None
+    free = [name for name in free if name != name_column and name not in ids]
+
+    # Only these are handled one by one: a table of genes has tens of thousands of columns.
+    others = [name for name, dtype in frame[free].dtypes.items() if dtype.kind not in "iuf"]
+    parsed = {str(name): _as_numbers(frame[name], source) for name in others}
+    text = [name for name, column in parsed.items() if column is None]
+    numbers = frame[free].drop(columns=text)
+    for name in parsed.keys() - text:
+        numbers[name] = parsed[name]
+    array = numbers.to_numpy(np.float64, na_value=np.nan)
+    if source.na:
+        array = np.where(np.isin(array, _parsed(pd.Series(source.na), source)), np.nan, array)
+    values = pd.DataFrame(array, frame.index, numbers.columns, copy=False)
+    empty = values.columns[values.isna().all()]
+    if len(empty) == values.shape[1]:
+        raise ValueError(f"there is no column of numbers among {listed(frame)}")
+
+    if may_name and name_column is None:
+        naming = (n for n in frame.columns if n in ids + text and _tells_rows_apart(frame[n]))
+        name_column = next(naming, None)
+    if name_column is not None and name_column != source.row_names:
+        notes.append(f"Row names come from {name_column!r}.")
+    for kind, found in ("id", ids), ("text", text), ("empty", list(empty.difference([*unnamed]))):
+        if left_out := [name for name in found if name != name_column]:
+            notes.append(f"Left out {kind} columns: {listed(left_out, 30)}.")
+    names = None if name_column is None else _as_text(frame[name_column]).to_numpy()
+    text = [name for name in text if name != name_column]
+    return values.drop(columns=empty) if len(empty) else values, text, names
 
 
 def _as_text(column: "pd.Series[Any]") -> "pd.Series[str]":
     return column.astype(object).where(column.notna(), "").astype(str).str.strip()
 
 
-def _is_key(column: "pd.Series[Any]", is_unnamed: bool) -> bool:
-    """Whether a first column names the rows, though it may hold numbers."""
-    if is_unnamed or str(column.name).lower() in {"id", "index", "row"}:
-        return _tells_rows_apart(column)
+def _has_fractions(column: "pd.Series[Any]") -> bool:
+    return bool(_as_text(column).str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any())
+
+
+def _counts_rows(column: "pd.Series[Any]") -> bool:
     numbers = pd.to_numeric(_as_text(column.iloc[:_CELLS_TO_JUDGE]), errors="coerce").to_numpy()
     return len(numbers) >= 10 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
@@ -113,74 +144,44 @@ def _tells_rows_apart(column: "pd.Series[Any]") -> bool:
     return _as_text(column).nunique() > 0.75 * len(column)
 
 
-def _measurements(
-    frame: pd.DataFrame, source: Source, decimal: str
-) -> tuple[pd.DataFrame, list[str]]:
-    """The columns of numbers as float64, and the names of the text columns."""
-    # Only the others are handled one by one: a table of genes has tens of thousands of columns.
-    others = [str(name) for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
-    parsed = {name: _as_numbers(frame[name], source, decimal) for name in others}
-    text = [name for name, column in parsed.items() if column is None]
-    frame = frame.drop(columns=text)
-    for name, column in parsed.items():
-        if column is not None:
-            frame[name] = column
-    array = frame.to_numpy(np.float64, na_value=np.nan)
-    return pd.DataFrame(array, frame.index, frame.columns, copy=False), text
+def _parsed(text: "pd.Series[str]", source: Source) -> "pd.Series[float]":
+    marks = {"−": "-"} | ({",": ".", ".": ","} if source.decimal == "," else {})
+    marks |= {source.thousands: ""} if source.thousands else {}
+    plain = text.str.translate({ord(mark): meaning for mark, meaning in marks.items()})
+    return pd.to_numeric(plain, errors="coerce").astype(np.float64)
 
 
-def _as_numbers(
-    column: "pd.Series[Any]", source: Source, decimal: str
-) -> "pd.Series[float] | None":
+def _as_numbers(column: "pd.Series[Any]", source: Source) -> "pd.Series[float] | None":
     """None for a column of text. A column of numbers with a cell that is no number is refused."""
-    if is_complex_dtype(column):
+    if column.dtype.kind == "c":
         raise ValueError(f"column {column.name!r} holds complex numbers")
-    if is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+    if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
         return None
     text = _as_text(column)
-    text = text[~text.isin(MISSING)]
-    plain = text.str.replace("−", "-")
-    if source.thousands:
-        plain = plain.str.replace(source.thousands, "")
-    if decimal == ",":
-        plain = plain.str.translate(str.maketrans(",.", ".,"))
-    numbers = pd.to_numeric(plain, errors="coerce").astype(np.float64)
+    text = text[~text.isin(MISSING + source.na)]
+    numbers = _parsed(text, source)
     words = text[numbers.isna()]
     if words.empty:
         return numbers.reindex(column.index)
-    judged = text.iloc[:_CELLS_TO_JUDGE]
     is_marker = len(words) < len(text) and words.nunique() <= 2
-    if 2 * sum(map(is_quantity, judged)) < len(judged) and not is_marker:
+    if text.iloc[:_CELLS_TO_JUDGE].map(_QUANTITY.fullmatch).notna().mean() < 0.5 and not is_marker:
         return None
-    place, word = words.index[0], words.iloc[0]
-    if is_number(word):
+    place, word = f"{column.index.name} {words.index[0]}, column {column.name!r}", words.iloc[0]
+    way_out = f"correct it, pass --na={shlex.quote(word)} if it marks a gap, or --drop the column"
+    if is_number(word.replace(" ", "")):
         way_out = "say how numbers are written, with --decimal and --thousands"
-    else:
-        way_out = "correct the cell, or leave the column out with --drop"
-        if place == column.index[0]:
-            way_out += " (or pass --header, if these are column names)"
-    raise ValueError(
-        f"{column.index.name} {place}, column {column.name!r}: "
-        f"cannot read {word!r} as a number; {way_out}"
-    )
+    elif _QUANTITY.fullmatch(word):
+        way_out = "remove the signs and units from its cells, or --drop the column"
+    raise ValueError(f"{place}: cannot read {word!r} as a number; {way_out}")
 
 
-def _as_labels(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    text = _as_text(column)
+def _as_labels(column: "pd.Series[Any]", source: Source) -> "pd.Series[Any]":
+    text = _as_text(column).str.normalize("NFC")
+    missing = text.isin({*MISSING} - {"None"} | {*source.na})
     # Whole numbers sort as numbers, and 1.0 is the label 1.
-    whole = text.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0)?")
-    missing = text.isin(set(MISSING) - {"None"})
-    if (whole | missing).all():
+    if (text.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0)?") | missing).all():
         return pd.to_numeric(text.mask(missing)).astype("Int64")
     return text.mask(missing)
-
-
-def _refuse_infinity(values: pd.DataFrame) -> None:
-    for row, column in np.argwhere(np.isinf(values.to_numpy()))[:1]:
-        raise ValueError(
-            f"{values.index.name} {values.index[row]}, column {values.columns[column]!r} "
-            "is infinite; correct the cell, or leave the column out with --drop"
-        )
 
 
 def _refuse_totals(values: pd.DataFrame) -> None:
@@ -189,25 +190,16 @@ def _refuse_totals(values: pd.DataFrame) -> None:
     # In sparse counts, a row can match the sums by chance; it does not then exceed every row.
     is_total = np.isclose(array[-1], sums, rtol=1e-6, atol=0) & (array[:-1] != sums).all(axis=0)
     if len(array) > 4 and is_total.sum() >= max(2, array.shape[1] / 2):
-        raise ValueError(
-            f"{values.index.name} {values.index[-1]} holds the totals of the rows above; delete it"
-        )
+        place = f"{values.index.name} {values.index[-1]}"
+        raise ValueError(f"{place} holds the totals of the rows above; delete it")
 
 
-def _complete_rows(
-    values: pd.DataFrame, labels: "pd.Series[Any] | None", source: Source, notes: list[str]
-) -> "np.ndarray[Any, np.dtype[np.bool_]]":
-    gaps = values.isna()
-    if labels is not None:
-        gaps = pd.concat([gaps, labels.isna()], axis=1)
+def _complete_rows(gaps: pd.DataFrame, source: Source, notes: list[str]) -> Any:
     incomplete = gaps.any(axis=1).to_numpy()
     if count := int(incomplete.sum()):
-        plural = "s" * (count > 1)
-        found = (
-            f"{count:,} row{plural} with missing values "
-            f"({gaps.index.name}{plural} {listed(gaps.index[incomplete])}; "
-            f"in {listed(gaps.columns[gaps.any()])})"
-        )
+        rows = f"{count:,} row{(plural := 's' * (count > 1))} with missing values"
+        places = f"{gaps.index.name}{plural} {listed(gaps.index[incomplete])}"
+        found = f"{rows} ({places}; in {listed(gaps.columns[gaps.any()])})"
         if count == len(gaps):
             raise ValueError(f"the file has only {found}; leave such columns out with --drop")
         if not source.drop_missing:

@@ -3,6 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+#: Endings that promise a format which is neither read nor written.
+OTHER_FORMATS = {
+    *(".7z", ".bz2", ".tar", ".tgz", ".xz", ".zip", ".zst"),
+    *(".docx", ".numbers", ".ods", ".pdf", ".png", ".svg", ".xls", ".xlsb"),
+    *(".arrow", ".db", ".feather", ".json", ".jsonl", ".npz", ".pickle", ".pkl", ".sqlite", ".xml"),
+    *(".dta", ".mat", ".rda", ".rdata", ".rds", ".sas7bdat", ".sav"),
+    *(".h5seurat", ".hdf5", ".loom", ".mtx", ".zarr"),
+}
+
 
 @dataclass(frozen=True)
 class Source:
@@ -10,8 +19,11 @@ class Source:
 
     file: Path
     labels: str | None = None
+    batch: str | None = None
     drop: tuple[str, ...] = ()
     drop_missing: bool = False
+    na: tuple[str, ...] = ()
+    transpose: bool = False
     row_names: str | None = None
     no_row_names: bool = False
     header: bool | None = None
@@ -23,3 +35,9 @@ class Source:
     sheet: str | None = None
     use_rep: str | None = None
     neighbors_key: str | None = None
+
+
+def format_of(path: Path) -> tuple[str, bool]:
+    """The ending that names a file's format, and whether .gz follows it."""
+    name = Path(path.name.lower())
+    return (Path(name.stem).suffix, True) if name.suffix == ".gz" else (name.suffix, False)

@@ -3,18 +3,20 @@
 import csv
 import io
 import re
-from itertools import islice
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from .cells import MISSING, has_decimal_commas, is_number, listed
-from .layout import BLANKS, Layout, choose_separator, find_layout, split_lines
+from . import layout
+from .cells import MISSING, is_number, listed, names_ids
+from .layout import BLANKS
 from .source import Source
 
-_HEAD_LINES = 200
+# The layout is judged from this many lines; from fewer, down to 20, of a very wide table.
+_HEAD_LINES, _HEAD_CHARACTERS = 200, 400_000
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": BLANKS, "whitespace": BLANKS}
-_UNEVEN = "quote text that holds the separator, write NA in gaps, or name the separator with --sep"
+_COMMENT = re.compile(r'"?(!|#(?!N/A))|\s*$')
 
 
 def decode(data: bytes, encoding: str) -> str:
@@ -26,57 +28,48 @@ def decode(data: bytes, encoding: str) -> str:
     except UnicodeDecodeError as error:
         raise ValueError(f"the file is not {encoding} (byte {error.start}); {advice}") from None
     if "\0" in text:
-        raise ValueError(f"the file has NUL characters; if it is text, {advice}")
+        raise ValueError(f"the file has NUL characters; remove them, or {advice}")
     return text.removeprefix("\ufeff")
 
 
-def parse_text(text: str, source: Source, notes: list[str]) -> tuple[pd.DataFrame, str]:
-    """The table, and its decimal mark. Columns that may be names or labels stay text."""
-    # newline=None turns every kind of line end into \n.
-    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=None)
-    lines = list(islice(stream, source.skip_lines + _HEAD_LINES))
-    lines[: source.skip_lines] = ["\n"] * min(source.skip_lines, len(lines))
-    if not any(line.strip() for line in lines):
-        raise ValueError("the file has no rows")
-    sep = _SEPARATORS.get(source.sep or "", source.sep) or choose_separator(lines)
+def parse_text(text: str, source: Source, notes: list[str]) -> tuple[pd.DataFrame, Source]:
+    """The table, and `source` with its decimal mark. Possible names and labels stay text."""
+    lines = re.split(r"\r\n?|\n", text) if "\r" in text else text.split("\n")
+    top = source.skip_lines
+    while source.header is None and top < len(lines) and _COMMENT.match(lines[top]):
+        top += 1
+    head = lines[top : top + _HEAD_LINES]
+    if not any(map(str.strip, head)):
+        raise ValueError("the file has no rows; if yours start with #, pass --no-header")
+    head = [""] * top + head[: max(20, _HEAD_CHARACTERS // max(map(len, head)))]
+    sep = _SEPARATORS.get(source.sep or "", source.sep) or layout.choose_separator(head)
     if len(sep) != 1 or sep in '"\r\n':
         raise ValueError(f"--sep takes one character, 'tab' or 'whitespace'; got {sep!r}")
     try:
-        layout = find_layout(split_lines(lines, sep), source.header)
+        names, body, numbers = _find_table(lines, head, sep, source, notes)
     except csv.Error as error:
         raise ValueError(f"the file is not a table ({error}); look for an open quote") from None
-    if not layout.body:
-        raise ValueError("the file has column names, and no rows of data")
-    if layout.titles:
-        skipped = listed(record.line + 1 for record in layout.titles)
-        notes.append(f"Skipped the text above the table (line {skipped}).")
-    if layout.header is None:
-        notes.append(f"There is no header: line {layout.body[0].line + 1} is read as data.")
 
-    decimal = source.decimal or "."
-    cells = (cell for record in layout.body for cell in record.at(layout.number_columns))
-    if not (source.decimal or source.thousands) and sep != "," and has_decimal_commas(cells):
-        decimal = ","
+    cells = [c for row in body.values() for c in row if is_number(c)] if sep != "," else []
+    # 1,5 settles that commas are decimal marks, and 1,500 does not.
+    settles = any("," in c and not re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", c) for c in cells)
+    if settles and not (source.decimal or source.thousands or any("." in c for c in cells)):
+        source = replace(source, decimal=",")
         notes.append("Read commas as decimal marks.")
 
-    names = _column_names(layout, sep)
-    as_text = {source.labels, source.row_names}
-    numbers = {c for c in layout.number_columns if 0 < c < len(names) and names[c] not in as_text}
-    width = max(len(names), *(len(record.cells) for record in layout.body))
-    gaps: Any = dict.fromkeys(numbers, MISSING)
-    start = layout.body[0].line
-    stream.seek(0)
-    for _ in range(start):
-        stream.readline()
+    start, width = min(body), max(len(names), *map(len, body.values()))
+    chosen = (source.labels, source.batch, source.row_names)
+    typed = {c for c, name in enumerate(names) if c == 0 or name in chosen or names_ids(name)}
+    gaps: Any = dict.fromkeys(set(numbers) - typed, MISSING + source.na)
     try:
         frame = pd.read_csv(
-            stream,
+            io.BytesIO("\n".join(lines[start:]).encode()),
             sep=r"\s+" if sep == BLANKS else sep,
             names=range(width),
-            dtype={column: object for column in range(width) if column not in numbers},
+            dtype={column: object for column in range(width) if column not in gaps},
             na_values=gaps,
             keep_default_na=False,
-            decimal=decimal,
+            decimal=source.decimal or ".",
             thousands=source.thousands,
             skipinitialspace=True,
             skip_blank_lines=False,
@@ -91,30 +84,56 @@ def parse_text(text: str, source: Source, notes: list[str]) -> tuple[pd.DataFram
     filled = frame.notna()
     for column in frame.select_dtypes(exclude="number"):
         filled[column] &= frame[column].astype(str).str.strip() != ""
-    if (beyond := filled.iloc[:, len(names) :].any(axis=1)).any():
-        line = int(frame.index[beyond][0])
+    for line in frame.index[filled.iloc[:, len(names) :].any(axis=1)][:1]:
         raise _uneven(line, int(filled.loc[line].to_numpy().nonzero()[0][-1]) + 1, len(names))
-    return frame[filled.any(axis=1)].iloc[:, : len(names)].set_axis(names, axis=1), decimal
+    return frame[filled.any(axis=1)].iloc[:, : len(names)].set_axis(names, axis=1), source
 
 
-def _column_names(layout: Layout, sep: str) -> list[str]:
-    body = layout.body
-    if layout.header is None:
-        names = [f"column{i + 1}" for i in range(len(body[0].cells))]
-    else:
-        names = layout.header.cells
-        one_more = all(len(record.cells) == len(names) + 1 for record in body)
-        first = [record.cells[0] for record in body]
-        could_name_rows = all(cell.isdecimal() or not is_number(cell) for cell in first)
-        is_distinct = len(set(first)) == len(first)
-        if one_more and any(r.cells[-1] for r in body) and could_name_rows and is_distinct:
+def _find_table(
+    lines: list[str], head: list[str], sep: str, source: Source, notes: list[str]
+) -> tuple[list[str], layout.Rows, list[int]]:
+    """The names, the first rows and the columns of numbers. Cuts closing comments off `lines`."""
+
+    def cells_of(line: str) -> list[str]:
+        return layout.split_lines([line], sep).get(0, [])
+
+    width = layout.usual_width(layout.split_lines(head, sep))
+    while lines and _COMMENT.match(lines[-1]):
+        if len(last := cells_of(lines[-1])) == width and any(map(is_number, last)):
+            break  # a row with a name such as #12
+        lines.pop()
+    rows = layout.split_lines(head[: len(lines)], sep)
+    if not (numbers := layout.number_columns(rows, source)):
+        advice = "remove units from the cells, or pass --sep, or --skip-lines for a long preamble"
+        found = f"no column holds plain numbers; {advice}"
+        raise ValueError(found if len(rows) > 1 else "the file has no rows of data")
+    start, has_header = layout.find_start(rows, numbers, source)
+    # NumPy, among others, writes the header as a comment.
+    above = lines[start - 1] if source.header is None and start > source.skip_lines else ""
+    if not has_header and above[:1] == "#" and len(names := cells_of(above.lstrip("# "))) == width:
+        if any(map(is_number, names)):
+            raise layout.undecided(start - 1, names)
+        start, has_header = start - 1, True
+    if skipped := [i + 1 for i in range(source.skip_lines, start) if lines[i].strip()]:
+        notes.append(f"Skipped the text above the table (line {listed(skipped)}).")
+    if not (body := {line: cells for line, cells in rows.items() if line >= start + has_header}):
+        raise ValueError("the file has column names, and no rows of data")
+    if has_header:
+        names = cells_of(lines[start].lstrip("# ")) if lines[start][0] == "#" else rows[start]
+        first = {row[0] for row in body.values() if row[0].isdecimal() or not is_number(row[0])}
+        one_more = {len(row) for row in body.values()} == {len(names) + 1}
+        if one_more and len(first) == len(body) and any(row[-1] for row in body.values()):
             names = ["", *names]  # R's write.table
+    else:
+        names = [f"column{i + 1}" for i in range(len(body[start]))]
+        notes.append(f"There is no header: line {start + 1} is read as data.")
     # Between blanks, a gap or a name of two words would shift the cells after it.
-    for record in body if sep == BLANKS else []:
-        if len(record.cells) != len(names):
-            raise _uneven(record.line + 1, len(record.cells), len(names))
-    return names
+    for line, cells in body.items() if sep == BLANKS else ():
+        if len(cells) != len(names):
+            raise _uneven(line + 1, len(cells), len(names))
+    return names, body, numbers
 
 
 def _uneven(line: int, found: int, expected: int) -> ValueError:
-    return ValueError(f"line {line} has {found} cells, and the table has {expected}; {_UNEVEN}")
+    advice = "quote text that holds the separator, write NA in gaps, or pass --sep"
+    return ValueError(f"line {line} has {found} cells, and the table has {expected}; {advice}")
