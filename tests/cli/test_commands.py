@@ -145,6 +145,16 @@ def test_out_has_the_format_of_its_name(name, reader):
     pd.testing.assert_frame_equal(found, table(command), check_dtype=False)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdout")
+def test_out_appends_to_a_redirected_standard_output():
+    command = "membership mtcars.csv --k 2 --seed 1 --resamples 5"
+    Path("log").write_text("old\n")
+    program = [sys.executable, "-c", "from nullstraw.cli.main import main; main()"]
+    with Path("log").open("a") as log:
+        subprocess.run([*program, *command.split(), "--out", "/dev/stdout"], stdout=log, check=True)
+    assert Path("log").read_text() == "old\n" + nullstraw(command).stdout
+
+
 def test_names_stay_text_in_a_workbook():
     names = ["=1+1", "#REF!", "007", "a\x1bb"]
     cars = ns.datasets.mtcars()
