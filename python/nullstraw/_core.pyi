@@ -39,6 +39,25 @@ def assign_by_rank(levels: _Levels, ascending: Floats, out: Floats, workers: Wor
 def fit_clusters(
     values: Floats, algorithm: Algorithm, k: int, n_starts: int, seed: int, workers: Workers
 ) -> tuple[Codes, Floats, float, list[int]]: ...
+def extend_neighbours(
+    values: Floats,
+    seekers: Ints,
+    candidates: Ints,
+    squared_distances: Floats,
+    rows: Codes,
+    workers: Workers,
+) -> None: ...
+def neighbour_graph(
+    distances: Floats, rows: Codes, workers: Workers
+) -> tuple[NDArray[np.float32], Codes, NDArray[np.uintp]]: ...
+def leiden_communities(
+    distances: Floats,
+    rows: Codes,
+    resolution: float,
+    n_iterations: int,
+    seed: int,
+    workers: Workers,
+) -> Codes: ...
 def nearest_centres(values: Floats, centres: Floats, workers: Workers) -> Codes: ...
 def rival_centres(values: Floats, labels: Codes, centres: Floats, workers: Workers) -> Codes: ...
 def cluster_means(

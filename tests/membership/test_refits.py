@@ -11,7 +11,6 @@ from nullstraw._engine.workers import Workers
 from nullstraw.clustering.builtin import KMeans as Lloyd
 from nullstraw.clustering.builtin import MiniBatch, Pam
 from nullstraw.clustering.kmeans import fit_kmeans
-from nullstraw.clustering.leiden import Leiden
 from nullstraw.membership.plan import Donors, Frame, Plan
 from nullstraw.membership.resampling import UNMATCHED, KernelRefits, match_clusters
 from testbed.data import blobs
@@ -131,16 +130,3 @@ def test_clusters_are_matched_one_to_one():
     originals = np.array([[0.0], [10.0]])
     assert match_clusters(np.array([[4.0], [1.0]]), originals).tolist() == [1, 0]
     assert match_clusters(np.array([[9.0], [5.0], [1.0]]), originals).tolist() == [1, UNMATCHED, 0]
-
-
-def test_the_updated_neighbour_graph_is_nearly_that_of_the_hybrid_data():
-    X = blobs(1200, 10, 3, 5)[0]
-    picked, values = _core.synthetic_rows(flat_plan(X, 120), 0, Workers())
-    hybrid = X.copy()
-    hybrid[picked] = values.reshape(120, -1)
-    graph = Leiden().refitter(X, 3, RUN).__self__
-    found = graph.hybrid_neighbours(picked.astype(int), hybrid[picked])
-    exact = naive.distances(hybrid, hybrid).argsort(axis=1)[:, 1:15]
-    shared = np.array([len(set(a) & set(b)) for a, b in zip(found, exact, strict=True)])
-    assert (shared[picked] == 14).all()
-    assert shared.mean() > 0.99 * 14

@@ -14,8 +14,8 @@ from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
 from .kmeans import cluster_means
 
-#: (rows to replace, their new values, seed) -> a label for every row
-Refitter = Callable[[Ints, Floats, int], Ints]
+#: (rows to replace, their new values, seed, workers) -> a label for every row
+Refitter = Callable[[Ints, Floats, int, Workers], Ints]
 
 
 class Clusterer(ABC):
@@ -56,10 +56,12 @@ class Clusterer(ABC):
         """A function that clusters `values` with some rows replaced."""
         return partial(self._refit, values, k)
 
-    def _refit(self, values: Floats, k: int, picked: Ints, synthetic: Floats, seed: int) -> Ints:
+    def _refit(
+        self, values: Floats, k: int, picked: Ints, synthetic: Floats, seed: int, workers: Workers
+    ) -> Ints:
         hybrid = values.copy()
         hybrid[picked] = synthetic
-        return self.cluster(hybrid, k, seed, Workers())
+        return self.cluster(hybrid, k, seed, workers)
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ def _python_batch(
         picked, flattened = _core.synthetic_rows(plan, index, quiet)
         synthetic, rows = flattened.reshape(len(picked), -1), refit.tested[picked]
         seed = int(np.random.default_rng([plan.seed, index]).integers(2**31))
-        labels = refit.refit(rows, synthetic, seed)
+        labels = refit.refit(rows, synthetic, seed, workers)
         own, is_noise = labels[rows].astype(np.uint32), labels[rows] < 0
         centres, sizes = refit.centres, np.full(len(refit.centres), 2)
         if labels.max() >= 0:

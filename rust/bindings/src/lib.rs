@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 mod clustering;
 mod correlation;
 mod jackstraw;
+mod leiden;
 mod margins;
 mod pca;
 mod shuffle;
@@ -14,6 +15,7 @@ mod workers;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     correlation::register(module)?;
     shuffle::register(module)?;
+    leiden::register(module)?;
     margins::register(module)?;
     clustering::register(module)?;
     jackstraw::register(module)?;

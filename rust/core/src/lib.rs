@@ -3,6 +3,7 @@
 pub mod correlation;
 pub mod jackstraw;
 pub mod kmeans;
+pub mod leiden;
 pub mod margins;
 pub mod medoids;
 pub mod parallel;

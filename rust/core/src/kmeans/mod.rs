@@ -2,7 +2,7 @@
 
 pub mod lloyd;
 pub mod minibatch;
-mod screen;
+pub(crate) mod screen;
 pub mod seeding;
 
 use rayon::prelude::*;

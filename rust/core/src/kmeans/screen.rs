@@ -9,7 +9,7 @@ use crate::rows::{Rows, nearest, piece_rows, squared_distance};
 use crate::simd::Level;
 
 /// Rows screened together: enough independent sums to keep the multipliers busy.
-const TILE: usize = 8;
+pub const TILE: usize = 8;
 
 /// Coordinates in which the data are near zero and of size one, as float32 needs.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl Space {
 
     /// Writes the row in float32, followed by its squared length.
     #[inline(always)]
-    fn write(&self, row: &[f64], out: &mut [f32]) {
+    pub fn write(&self, row: &[f64], out: &mut [f32]) {
         for ((out, value), origin) in out.iter_mut().zip(row).zip(&self.origin) {
             *out = ((value - origin) * self.scale) as f32;
         }
@@ -77,7 +77,7 @@ pub struct Points<'a> {
 /// Centres laid out for screening: a centre a lane.
 pub struct Screen<'a> {
     pub level: Level,
-    centres: Rows<'a>,
+    pub centres: Rows<'a>,
     /// For each block of centres: −2 × each coordinate in turn, then the squared lengths.
     blocks: Vec<f32>,
     longest_squared: f32,
@@ -205,16 +205,50 @@ impl<'a> Screen<'a> {
                 first[slot]
             };
         }
-        // Each of about `width` roundings is within ε/2 of (|row| + |centre|)², which is at most
-        // twice the sum of their squares.
-        let unit = (width + 16) as f32 * f32::EPSILON;
         let mut slacks = [0.0; TILE];
         for slot in 0..TILE {
-            let error = unit * (lengths[slot] + self.longest_squared) + 1e-30;
+            let error = self.error(lengths[slot]);
             let (near, far) = (lengths[slot] + first[slot], lengths[slot] + next[slot]);
             slacks[slot] = (far - error).sqrt() - (near + error).sqrt();
         }
         (labels, slacks)
+    }
+
+    /// How far off a squared distance can be, for a row of this squared length. Each of about
+    /// `width` roundings is within ε/2 of (|row| + |centre|)², at most twice the sum of their squares.
+    #[inline(always)]
+    fn error(&self, length: f32) -> f32 {
+        (self.centres.width + 16) as f32 * f32::EPSILON * (length + self.longest_squared) + 1e-30
+    }
+
+    /// Calls `found(slot, centre)`, in the order of the centres, wherever a row of `tile` may be
+    /// within its limit of a centre. Limits are squared distances, and `found` returns the new one.
+    #[inline(always)]
+    pub fn each_within<S: Simd>(
+        &self,
+        simd: S,
+        tile: &[&[f32]; TILE],
+        limits: &mut [f32; TILE],
+        mut found: impl FnMut(usize, usize) -> f32,
+    ) {
+        let (width, lanes) = (self.centres.width, S::f32s::LEN);
+        let (rows, count) = (tile.map(|row| &row[..width]), self.centres.count());
+        let allowances = tile.map(|row| self.error(row[width]) - row[width]);
+        for (number, block) in self.blocks.chunks_exact((width + 1) * lanes).enumerate() {
+            let scores = scores(simd, block, &rows);
+            let present = (1 << lanes.min(count - number * lanes)) - 1;
+            let mut near = 0u128;
+            for slot in 0..TILE {
+                // The NaN that comes from values too large for float32 is never beyond.
+                let beyond = scores[slot].simd_gt(limits[slot] + allowances[slot]);
+                near |= u128::from(!beyond.to_bitmask() & present) << (slot * lanes);
+            }
+            while near != 0 {
+                let bit = near.trailing_zeros() as usize;
+                limits[bit / lanes] = found(bit / lanes, number * lanes + bit % lanes);
+                near &= near - 1;
+            }
+        }
     }
 
     /// The nearest centre of each row, for rows that are searched only once.
