@@ -75,7 +75,7 @@ def pi0(p: ArrayLike, *, lambdas: ArrayLike | None = None, method: str = "smooth
     check_choice("method", method, ("smoother", "bootstrap"))
     values = _as_pvalues(p)
     thresholds = _LAMBDAS if lambdas is None else _as_lambdas(lambdas, method)
-    return _estimate_pi0(np.sort(values[~np.isnan(values)]), thresholds, method)
+    return _guarded_pi0(np.sort(values[~np.isnan(values)]), thresholds, method)
 
 
 def qvalue(p: ArrayLike, *, pi0: float | None = None) -> Floats:
@@ -135,12 +135,20 @@ def pip(
     return result
 
 
+def complete_pi0(values: Floats) -> Pi0:
+    """The smoother's pi0 for p-values that are known to be unfiltered, as a test's own are.
+
+    They may stop short of 1 for a good reason: all can lie at the floor that resampling sets.
+    """
+    return _estimate_pi0(np.sort(values[~np.isnan(values)]), _LAMBDAS, "smoother")
+
+
 def cautious_pi0(values: Floats) -> Pi0:
-    """The smoother's pi0, but no less than the p-values above one half suggest.
+    """`complete_pi0`, but no less than the p-values above one half suggest.
 
     The smoother leans on the few largest p-values. Where it falls short, q-values are too small.
     """
-    return max(pi0(values), _conservative_pi0(values))
+    return max(complete_pi0(values), _conservative_pi0(values))
 
 
 def _as_pvalues(p: ArrayLike) -> Floats:
@@ -208,12 +216,14 @@ def _step_up(ranked: Floats) -> Floats:
 
 
 def _null_share(ranked: Floats, given: float | None) -> float:
-    return _estimate_pi0(ranked, _LAMBDAS, "smoother") if given is None else given
+    return _guarded_pi0(ranked, _LAMBDAS, "smoother") if given is None else given
+
+
+def _guarded_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
+    return Pi0(1.0, "truncated") if _stops_short(ranked) else _estimate_pi0(ranked, lambdas, method)
 
 
 def _estimate_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
-    if _stops_short(ranked):
-        return Pi0(1.0, "truncated")
     m = ranked.size
     if m >= _FEWEST_FOR_CURVE and ranked[-1] >= lambdas[-1]:
         share = (m - np.searchsorted(ranked, lambdas)) / m

@@ -28,7 +28,7 @@ def checked_pi0(pi0: Any, names: "pd.Index[Any]", pool: bool) -> list[float] | N
 
 
 def null_share(pvalue: Floats, cautious: bool) -> fdr.Pi0:
-    return fdr.cautious_pi0(pvalue) if cautious else fdr.pi0(pvalue)
+    return fdr.cautious_pi0(pvalue) if cautious else fdr.complete_pi0(pvalue)
 
 
 def inclusion(
