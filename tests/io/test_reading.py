@@ -170,6 +170,16 @@ def test_thousands_are_never_guessed(load):
     assert load(text, decimal=",", thousands=".").values.iloc[0].tolist() == [1500, 7.5]
 
 
+@pytest.mark.parametrize(
+    ("written", "mark"), [(" ", " "), ("\u00a0", " "), ("\u202f", " "), ("'", "'"), ("’", "'")]
+)
+def test_a_mark_between_thousands_stands_for_its_look_alikes(load, written, mark):
+    text = f"x;y\n3{written}750,5;7\n950;3\n"
+    with pytest.raises(ValueError, match="--decimal and --thousands"):
+        load(text)
+    assert list(load(text, decimal=",", thousands=mark).values["x"]) == [3750.5, 950]
+
+
 ROWS = "1.5,2,3\n" * 300
 
 

@@ -146,8 +146,9 @@ def _tells_rows_apart(column: "pd.Series[Any]") -> bool:
 
 def _parsed(text: "pd.Series[str]", source: Source) -> "pd.Series[float]":
     marks = {"−": "-"} | ({",": ".", ".": ","} if source.decimal == "," else {})
-    marks |= {source.thousands: ""} if source.thousands else {}
-    plain = text.str.translate({ord(mark): meaning for mark, meaning in marks.items()})
+    look_alikes = {" ": " \u00a0\u202f", "'": "'’"}  # as French and Swiss spreadsheets write them
+    marks |= dict.fromkeys(look_alikes.get(mark := source.thousands or "", mark), "")
+    plain = text.str.translate({ord(old): new for old, new in marks.items()})
     return pd.to_numeric(plain, errors="coerce").astype(np.float64)
 
 
