@@ -45,3 +45,18 @@ def blobs(
     for cluster, centre in enumerate(centres):
         X[labels == cluster] += centre
     return X, labels
+
+
+def factor_counts(
+    rng: np.random.Generator, shape: tuple[int, int], rank: int, dose: np.ndarray | None = None
+) -> np.ndarray:
+    """Poisson counts. Each of the first fifth of the columns follows one of `rank` factors, and
+    the last quarter rises in proportion to `dose`."""
+    n_rows, n_columns = shape
+    means = np.tile(rng.permutation(np.geomspace(0.3, 8, n_columns)), (n_rows, 1))
+    if rank:
+        factors = rng.exponential(size=(n_rows, rank))
+        means[:, : n_columns // 5] *= factors[:, np.arange(n_columns // 5) % rank]
+    if dose is not None:
+        means[:, -n_columns // 4 :] *= 1 + 2 * dose[:, None]
+    return rng.poisson(means).astype(float)

@@ -1,14 +1,18 @@
 """Error rates of the feature test and of the choice of components."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
+from sklearn.decomposition import NMF, FactorAnalysis, FastICA
+from sklearn.exceptions import ConvergenceWarning
 
 import nullstraw as ns
 from benches.harness import Row
+from testbed.data import factor_counts
 from testbed.rates import false_discovery_share, rate, share
 
 Noise = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
@@ -108,6 +112,47 @@ def feature_test() -> Iterable[Row]:
         }
 
 
+# name: (model, true rank, n_components, covariate)
+MODEL_CASES = {
+    "NMF, noise": (NMF(), 0, 2, ""),
+    "NMF, rank 2": (NMF(), 2, 2, ""),
+    "NMF, rank 2, tested as 4": (NMF(), 2, 4, ""),
+    "NMF, rank 1 and a batch, as a covariate": (NMF(), 1, 2, "batch"),
+    "NMF, rank 1 and a dose, as a covariate": (NMF(), 1, 2, "dose"),
+    "ICA, rank 2": (FastICA(), 2, 2, ""),
+    "factor analysis, rank 2": (FactorAnalysis(), 2, 2, ""),
+}
+
+
+def _model_rates(name: str, seed: int) -> tuple[float, ...]:
+    model, rank, n_components, covariate = MODEL_CASES[name]
+    rng = np.random.default_rng(seed)
+    dose = {"": None, "batch": np.arange(80) % 2, "dose": rng.random(80)}[covariate]
+    X, is_null = factor_counts(rng, (80, 150), rank, dose), np.arange(150) >= (30 if rank else 0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        result = ns.feature_test(
+            X, n_components, model=model, covariates=dose, n_resamples=100, rng=rng, n_jobs=1
+        )
+    p = result.pvalue
+    return (
+        share(p[is_null] < 0.05),
+        share(p[is_null] < 0.01),
+        false_discovery_share(result.qvalue, is_null),
+        share(p[~is_null] < 0.05),
+    )
+
+
+def factor_models() -> Iterable[Row]:
+    for name in MODEL_CASES:
+        *rates, power = over_seeds(partial(_model_rates, name), 30)
+        titles = ["p < 0.05", "p < 0.01", "FDR at q < 0.1"]
+        yield {
+            "case": name,
+            **dict(zip(titles, map(rate, rates), strict=True)),
+            "power": rate(power, error=False),
+        }
+
+
 COMPONENT_CASES = {
     "noise": (gaussian, (200, 20), 0),
     "noise, wide": (gaussian, (20, 200), 0),
@@ -137,4 +182,4 @@ def choose_components() -> Iterable[Row]:
         }
 
 
-TABLES = [feature_test, choose_components]
+TABLES = [feature_test, factor_models, choose_components]

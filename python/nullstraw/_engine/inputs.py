@@ -35,6 +35,11 @@ class Table(Generic[Values]):
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.columns)
 
+    @property
+    def has_text_columns(self) -> bool:
+        """Whether scikit-learn would take the columns' names for feature names."""
+        return all(isinstance(name, str) for name in self.columns)
+
 
 def unnamed_table(values: Floats) -> Table[Floats]:
     """Values that are checked already, and to which labels are matched by position."""

@@ -34,9 +34,20 @@ _STRIP = 128
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class KResult(Result):
-    """The chosen `k`, and the `scores` of all candidates as a Series indexed by k.
+    """What `choose_k` found.
 
-    `standard_error` has one value for each score.
+    Attributes
+    ----------
+    k : int
+        The chosen number of clusters.
+    scores : pandas.Series
+        The score of each number that was tried, indexed by that number.
+    standard_error : ndarray
+        The standard error of each score.
+    settings : dict
+        The options of the call. With `rng=seed`, they repeat it.
+    seed : int
+        The seed that was used.
     """
 
     k: int
@@ -56,7 +67,13 @@ class KResult(Result):
         return self.scores.to_frame().assign(standard_error=self.standard_error)
 
     def plot(self) -> "Figure":
-        """The score of each number of clusters, with the chosen one marked."""
+        """The score of each number of clusters, with the chosen one marked.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure. Drawing it needs the `plot` extra.
+        """
         figure, axes = new_figure(figsize=(5.5, 3.6))
         axis, method = axes[0, 0], self.settings["method"]
         axis.errorbar(self.scores.index, self.scores, self.standard_error, fmt="o-", color=ACCENT)
@@ -77,18 +94,44 @@ def choose_k(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> KResult:
-    """Choose the number of k-means clusters, up to `max_k`. Columns are used as they are.
+    """Choose the number of k-means clusters.
 
     Where scores lie within a standard error of each other, the smaller number is chosen.
 
     Parameters
     ----------
-    method
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. Columns are used as they are, without scaling.
+    max_k : int, default 10
+        The largest number to try, from 2 to 200.
+    method : {"silhouette", "slope", "gap"}, default "silhouette"
         "silhouette" takes the k at which rows lie nearest to their own cluster, relative to the
         next. "slope" takes the k after which a high silhouette drops most. "gap" compares the
         spread within clusters with that in uniform data, and is the only one that can choose 1.
-    n_resamples
+    n_resamples : int, default 20
         The number of uniform data sets, for "gap".
+    rng : int or numpy.random.Generator, optional
+        The seed. By default a new one is drawn, and kept in the result's `seed`.
+    n_jobs : int, optional
+        The number of threads, which never changes the result. By default, one for each core.
+    progress : bool, optional
+        Whether to show a progress bar. By default, long runs show one in a terminal or notebook.
+
+    Returns
+    -------
+    KResult
+        The chosen number, as `k`, and the score of every number that was tried.
+
+    References
+    ----------
+    P. J. Rousseeuw, "Silhouettes: a graphical aid to the interpretation and validation of cluster
+    analysis", Journal of Computational and Applied Mathematics 20, 1987.
+
+    R. Tibshirani, G. Walther and T. Hastie, "Estimating the number of clusters in a data set via
+    the gap statistic", Journal of the Royal Statistical Society B 63(2), 2001.
+
+    A. Fujita, D. Y. Takahashi and A. G. Patriota, "A non-parametric method to estimate the number
+    of clusters", Computational Statistics & Data Analysis 73, 2014.
 
     Examples
     --------

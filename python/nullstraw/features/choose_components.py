@@ -29,9 +29,22 @@ _SHOWN_BEYOND = 10
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ComponentsResult(Result):
-    """`n_components`, and each leading component's `share` of the variance and `pvalue`.
+    """What `choose_components` found.
 
-    `null_distribution` (resamples × components) has the shares in permuted data.
+    Attributes
+    ----------
+    n_components : int
+        The number of leading components that hold more variance than they would by chance.
+    share : ndarray
+        Each leading component's share of the variance.
+    pvalue : ndarray
+        Each leading component's p-value, which is never less than the one before it.
+    null_distribution : ndarray
+        The shares in permuted data, as resamples × components.
+    settings : dict
+        The options of the call. With `rng=seed`, they repeat it.
+    seed : int
+        The seed that was used.
     """
 
     n_components: int
@@ -60,7 +73,13 @@ class ComponentsResult(Result):
         )
 
     def plot(self) -> "Figure":
-        """The scree plot, over the band in which the shares of permuted data lie."""
+        """The scree plot, over the band in which the shares of permuted data lie.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure. Drawing it needs the `plot` extra.
+        """
         figure, axes = new_figure(figsize=(5.5, 3.6))
         axis = axes[0, 0]
         kept = self.n_components
@@ -96,21 +115,43 @@ def choose_components(
     """Count the principal components that hold more variance than they would by chance.
 
     Each resample permutes every column. A component counts if its p-value, and those of all before
-    it, are at most `alpha`. Columns are centred but not scaled, and a sparse `X` stays sparse.
+    it, are at most `alpha`.
 
     Parameters
     ----------
-    max_components
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. Columns are centred but not scaled, and a sparse matrix stays
+        sparse.
+    alpha : float, default 0.05
+        The chance of finding a component in pure noise.
+    max_components : int, optional
         The most to test. By default there is no limit.
-    n_resamples
+    n_resamples : int, optional
         By default, enough for p-values down to a tenth of `alpha`, or to half of it for a matrix of
         over 100,000 cells.
+    rng : int or numpy.random.Generator, optional
+        The seed. By default a new one is drawn, and kept in the result's `seed`.
+    n_jobs : int, optional
+        The number of threads, which never changes the result. By default, one for each core.
+    progress : bool, optional
+        Whether to show a progress bar. By default, long runs show one in a terminal or notebook.
+
+    Returns
+    -------
+    ComponentsResult
+        The count, as `n_components`, with each component's share of the variance and p-value.
+
+    References
+    ----------
+    A. Buja and N. Eyuboglu, "Remarks on parallel analysis", Multivariate Behavioral Research
+    27(4), 1992.
 
     Examples
     --------
+    >>> import numpy as np, nullstraw as ns
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 50)) + rng.normal(size=(200, 50))
-    >>> choose_components(X, rng=0).n_components
+    >>> ns.choose_components(X, rng=0).n_components
     3
     """
     run = Run.start(rng, n_jobs, progress)

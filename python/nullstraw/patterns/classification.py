@@ -95,7 +95,7 @@ def classification_test(
         seeded_clone(estimator, run.library_seed(1)),
         classes.names.infer_objects().to_numpy()[classes.codes],
         held_out,
-        table.columns if all(isinstance(name, str) for name in table.columns) else None,
+        table.columns if table.has_text_columns else None,
     )
     observed, null_values, _, pvalue = resample_statistic(
         table,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._engine.estimators import seeded_clone
+from ..._engine.estimators import is_fitted, seeded_clone, steps_of
 from ..._engine.inputs import Table, as_groups, as_table
 from ..._engine.memory import require_memory
 from ..._engine.saving import refuse_name
@@ -35,7 +35,7 @@ def decompose(basis: Any, table: Table[Floats], labels: Any, seed: int) -> Decom
 
     refuse_name(basis)
     X: Any = table.values.copy()  # a transformer may work in place
-    if _is_fitted(basis):
+    if is_fitted(basis):
         named = hasattr(basis, "feature_names_in_")
         if named:
             unnamed = isinstance(table.columns, pd.RangeIndex)
@@ -53,7 +53,7 @@ def decompose(basis: Any, table: Table[Floats], labels: Any, seed: int) -> Decom
     else:
         names = coefficients.columns if isinstance(transformed, pd.DataFrame) else None
         reconstruct = partial(_invert, basis, names)
-    nonnegative = any(isinstance(step, NMF | MiniBatchNMF) for step in _steps(basis))
+    nonnegative = any(isinstance(step, NMF | MiniBatchNMF) for step in steps_of(basis))
     return Decomposition(
         coefficients.values,
         coefficients.columns,
@@ -62,25 +62,10 @@ def decompose(basis: Any, table: Table[Floats], labels: Any, seed: int) -> Decom
     )
 
 
-def _steps(basis: Any) -> list[Any]:
-    return [step for _, step in basis.steps] if hasattr(basis, "steps") else [basis]
-
-
 def _is_discriminant(basis: Any) -> bool:
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-    return isinstance(_steps(basis)[-1], LinearDiscriminantAnalysis)
-
-
-def _is_fitted(basis: Any) -> bool:
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(basis)
-    except NotFittedError:
-        return False
-    return True
+    return isinstance(steps_of(basis)[-1], LinearDiscriminantAnalysis)
 
 
 def _ready_to_fit(basis: Any, n_rows: int, labels: Any, seed: int) -> Any:
@@ -89,7 +74,7 @@ def _ready_to_fit(basis: Any, n_rows: int, labels: Any, seed: int) -> Any:
     if labels is None and _is_discriminant(basis):
         raise ValueError("linear discriminants need classes: pass labels=, with one for each row")
     basis = seeded_clone(basis, seed)
-    for step in _steps(basis):
+    for step in steps_of(basis):
         if isinstance(step, KernelPCA):
             require_memory(32 * n_rows**2, f"kernel PCA of {n_rows:,} rows", "pass fewer rows")
             step.set_params(fit_inverse_transform=True)
