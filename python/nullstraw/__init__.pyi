@@ -3,13 +3,13 @@ from . import fdr as fdr
 from . import statistics as statistics
 from . import tl as tl
 from ._core import __version__ as __version__
-from .clustering.choose_k import KResult as KResult
-from .clustering.choose_k import choose_k as choose_k
 from .clustering.leiden import Leiden as Leiden
 from .features.choose_components import ComponentsResult as ComponentsResult
 from .features.choose_components import choose_components as choose_components
 from .features.jackstraw import FeatureResult as FeatureResult
 from .features.jackstraw import feature_test as feature_test
+from .groups.choose_k import KResult as KResult
+from .groups.choose_k import choose_k as choose_k
 from .groups.result import SplitResult as SplitResult
 from .groups.split import split_test as split_test
 from .io.saved import load as load

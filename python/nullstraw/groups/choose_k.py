@@ -1,7 +1,7 @@
 """How many clusters? K-means for each number, scored by silhouette, gap or slope statistics."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
 from .._engine.workers import Workers
-from .distinct import count_distinct_rows
-from .kmeans import fit_kmeans
+from ..clustering.distinct import count_distinct_rows
+from ..clustering.kmeans import fit_kmeans
+from .split import split_test
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,11 +57,13 @@ class KResult(Result):
 
     def summary(self) -> str:
         method = self.settings["method"]
+        if self.k == 1 and method != "gap":
+            return (
+                "k = 1: neither the split test nor the gap statistic finds more than one cluster."
+            )
         text = f"k = {self.k} by the {method} statistic ({self.scores[self.k]:.3g})."
         if self.k == self.settings["max_k"]:
             text += " That is the largest k tried, so a larger max_k may do better."
-        if method != "gap":
-            text += " It cannot choose one cluster; split_test asks whether these are apart."
         return text
 
     def to_frame(self) -> pd.DataFrame:
@@ -96,7 +99,9 @@ def choose_k(
 ) -> KResult:
     """Choose the number of k-means clusters.
 
-    Where scores lie within a standard error of each other, the smaller number is chosen.
+    Where scores lie within a standard error of each other, the smaller number is chosen. The
+    silhouette and the slope have no score for one cluster, so with them the answer is 1 if
+    `split_test` joins all of their best clusters and the gap statistic also chooses 1.
 
     Parameters
     ----------
@@ -107,9 +112,9 @@ def choose_k(
     method : {"silhouette", "slope", "gap"}, default "silhouette"
         "silhouette" takes the k at which rows lie nearest to their own cluster, relative to the
         next. "slope" takes the k after which a high silhouette drops most. "gap" compares the
-        spread within clusters with that in uniform data, and is the only one that can choose 1.
+        spread within clusters with that in uniform data.
     n_resamples : int, default 20
-        The number of uniform data sets, for "gap".
+        The number of uniform data sets for the gap statistic.
     rng : int or numpy.random.Generator, optional
         The seed. By default a new one is drawn, and kept in the result's `seed`.
     n_jobs : int, optional
@@ -170,6 +175,9 @@ def choose_k(
         if method == "slope":
             scores, errors = _slopes(scores, errors)
         least, chosen = 2, _first_near_best(scores[: max_k - 1], errors)
+        if _is_one_cloud(sample, labels[chosen], max_k, n_resamples, run.child(3)):
+            # A row with no other cluster has a silhouette of 0.
+            least, chosen, scores, errors = 1, 0, np.append(0, scores), np.append(0, errors)
     candidates = pd.RangeIndex(least, min(last, max_k) + 1, name="k")
     return KResult(
         k=least + chosen,
@@ -178,6 +186,18 @@ def choose_k(
         settings={"max_k": max_k, "method": method, "n_resamples": n_resamples},
         seed=run.seed,
     )
+
+
+def _is_one_cloud(sample: Floats, labels: Ints, max_k: int, n_resamples: int, run: Run) -> bool:
+    """Both must say so: a valley needs many rows to show, and the gap overlooks small clusters."""
+    options: dict[str, Any] = {
+        "rng": run.generator(),
+        "n_jobs": run.n_jobs,
+        "progress": run.progress,
+    }
+    if np.unique(split_test(sample, labels, **options).merged_labels()).size > 1:
+        return False
+    return choose_k(sample, max_k=max_k, method="gap", n_resamples=n_resamples, **options).k == 1
 
 
 @dataclass(frozen=True)

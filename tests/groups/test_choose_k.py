@@ -46,6 +46,23 @@ def test_the_gap_finds_one_cluster_in_noise_and_sees_past_an_early_stop():
     assert ns.choose_k(noise + grid, method="gap", rng=0).k == 9
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_noise_is_nearly_always_one_cluster(method):
+    rng = np.random.default_rng(0)
+    noises = [draw(size=(200, 5)) for draw in (rng.normal, rng.uniform, rng.exponential) * 4]
+    results = [ns.choose_k(X, method=method, n_resamples=10, rng=0) for X in noises]
+    single = [result for result in results if result.k == 1]
+    assert len(single) >= 10
+    assert single[0].scores.index[0] == 1
+    assert single[0].summary().startswith("k = 1")
+
+
+def test_a_small_cluster_that_the_gap_overlooks_is_counted():
+    X = np.random.default_rng(0).normal(size=(400, 5))
+    X[:20, 0] += 7
+    assert [ns.choose_k(X, method=method, rng=0).k for method in ("gap", "silhouette")] == [1, 2]
+
+
 def test_silhouettes_agree_with_scikit_learn():
     X = np.vstack([corners(290, 3, 2) + np.arange(290)[:, None] % 2, [[500, 0, 0]]])
     widths = [silhouette_samples(X, KMeans(k, n_init=5).fit_predict(X)) for k in (2, 3)]
