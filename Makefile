@@ -38,7 +38,7 @@ lint: build-all .venv/with-lint
 	cargo fmt --check
 	cargo clippy --quiet --all-targets -- -D warnings
 
-test: lint .venv/with-test
+test: lint docs .venv/with-test
 	cargo test --quiet --release --package nullstraw-core
 	$(BIN)/pytest -n auto
 

@@ -1,7 +1,6 @@
 site_name: nullstraw
 site_description: Honest p-values for clustered data
 use_directory_urls: false
-exclude_docs: "*.py"
 theme:
   name: material
   font: false
@@ -18,9 +17,7 @@ plugins:
           paths: [python]
           options:
             docstring_style: numpy
-            docstring_options: { warnings: false }
-            extensions: [docs/mark_examples.py]
-            filters: ["!^_"]
+            filters: ["!^_", "!^(prepare|with_outcome|encode|decompose|cluster|refitter)$"]
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false

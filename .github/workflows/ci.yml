@@ -17,7 +17,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { python: "3.11", targets: test docs }
+          - { python: "3.11", targets: test }
           - { python: "3.11", targets: test-oldest }
           - { python: "3.x", targets: test-newest }
     steps:

@@ -33,9 +33,23 @@ _GRID, _GRID_STEP = np.linspace(ndtri(_CLIP), -ndtri(_CLIP), 768, retstep=True)
 
 
 class Pi0(float):
-    """An estimated share of true nulls: a float whose `method` names its estimator.
+    """An estimated share of true nulls: a float that also names its estimator.
 
-    That is "smoother", "bootstrap", "fixed" (a single λ) or "conservative" (the fallback).
+    Parameters
+    ----------
+    value : float
+        The share.
+    method : str
+        The estimator, which is kept as the attribute `method`. It is "smoother", "bootstrap",
+        "fixed" (a single λ), "conservative" (for few p-values) or "truncated" (for p-values that
+        stop short of 1).
+
+    Examples
+    --------
+    >>> import nullstraw as ns
+    >>> share = ns.fdr.pi0([0.1, 0.2, 0.3, 0.4])
+    >>> share + 0.25, share.method
+    (0.75, 'conservative')
     """
 
     method: str
@@ -50,27 +64,73 @@ class Pi0(float):
 
 
 def bh(p: ArrayLike) -> Floats:
-    """Benjamini–Hochberg adjusted p-values.
+    """Adjust p-values by the Benjamini–Hochberg procedure.
 
-    >>> bh([0.01, 0.04, 0.03, 0.5]).round(3)
+    Parameters
+    ----------
+    p : array-like
+        P-values, in any shape. A NaN is no test, and changes nothing else.
+
+    Returns
+    -------
+    ndarray
+        The adjusted p-values, in the shape of `p`. Keeping the tests whose value is at most 0.05
+        holds the false discovery rate to 0.05.
+
+    References
+    ----------
+    Y. Benjamini and Y. Hochberg, "Controlling the false discovery rate: a practical and powerful
+    approach to multiple testing", Journal of the Royal Statistical Society B 57(1), 1995.
+
+    Examples
+    --------
+    >>> import nullstraw as ns
+    >>> ns.fdr.bh([0.01, 0.04, 0.03, 0.5]).round(3)
     array([0.04 , 0.053, 0.053, 0.5  ])
     """
     return _by_rank(_as_pvalues(p), _step_up)
 
 
 def pi0(p: ArrayLike, *, lambdas: ArrayLike | None = None, method: str = "smoother") -> Pi0:
-    """The share of the hypotheses that are null, in (0, 1].
+    """Estimate the share of the hypotheses that are null.
 
-    Each threshold λ in `lambdas` (default 0.05, 0.10, …, 0.95) gives an estimate from the p-values
-    at or above it. "smoother" reads a spline through them at the largest λ, and "bootstrap" takes
-    the one with the least estimated error. With fewer than 100 p-values, none at the largest λ or
-    above, or an estimate that is not positive, a conservative count of p > 0.5 takes over.
+    Null p-values are uniform, and few others are large. So each threshold λ gives an estimate: the
+    share of the p-values at or above it, divided by 1 − λ.
 
-    >>> estimate = pi0([0.001] * 300 + list(np.linspace(0, 1, 700)))
+    P-values that stop short of 1, as after a filter, get an estimate of 1. A conservative count of
+    p > 0.5 takes over when there are fewer than 100 p-values, when none reaches the largest λ, or
+    when the estimate is not positive.
+
+    Parameters
+    ----------
+    p : array-like
+        P-values, in any shape. A NaN is no test, and changes nothing else.
+    lambdas : float or array-like, optional
+        The thresholds, from 0 to below 1. The default is 0.05, 0.10, …, 0.95.
+    method : {"smoother", "bootstrap"}, default "smoother"
+        "smoother" fits a spline through the estimates, and reads it at the largest λ. "bootstrap"
+        takes the estimate with the least expected error.
+
+    Returns
+    -------
+    Pi0
+        A float above 0 and at most 1, whose `method` names the estimator that was used.
+
+    References
+    ----------
+    J. D. Storey and R. Tibshirani, "Statistical significance for genomewide studies",
+    PNAS 100(16), 2003.
+
+    J. D. Storey, J. E. Taylor and D. Siegmund, "Strong control, conservative point estimation and
+    simultaneous conservative consistency of false discovery rates: a unified approach", Journal of
+    the Royal Statistical Society B 66(1), 2004.
+
+    Examples
+    --------
+    >>> import numpy as np, nullstraw as ns
+    >>> estimate = ns.fdr.pi0([0.001] * 300 + list(np.linspace(0, 1, 700)))
     >>> round(estimate, 2), estimate.method
     (0.7, 'smoother')
-    >>> pi0([0.3, 0.02, 0.8]).method
-    'conservative'
     """
     check_choice("method", method, ("smoother", "bootstrap"))
     values = _as_pvalues(p)
@@ -79,11 +139,29 @@ def pi0(p: ArrayLike, *, lambdas: ArrayLike | None = None, method: str = "smooth
 
 
 def qvalue(p: ArrayLike, *, pi0: float | None = None) -> Floats:
-    """The least false discovery rate at which each test is a discovery: pi0 times `bh(p)`.
+    """The least false discovery rate at which each test is a discovery.
 
-    `pi0` is estimated unless it is given.
+    Parameters
+    ----------
+    p : array-like
+        P-values, in any shape. A NaN is no test, and changes nothing else.
+    pi0 : float, optional
+        The share of true nulls, above 0 and at most 1. By default it is estimated.
 
-    >>> qvalue([0.01, 0.04, 0.03, 0.5], pi0=0.5).round(3)
+    Returns
+    -------
+    ndarray
+        The q-values, in the shape of `p`. They are `pi0` times `bh(p)`.
+
+    References
+    ----------
+    J. D. Storey and R. Tibshirani, "Statistical significance for genomewide studies",
+    PNAS 100(16), 2003.
+
+    Examples
+    --------
+    >>> import nullstraw as ns
+    >>> ns.fdr.qvalue([0.01, 0.04, 0.03, 0.5], pi0=0.5).round(3)
     array([0.02 , 0.027, 0.027, 0.25 ])
     """
     given = _as_pi0(pi0)
@@ -93,10 +171,28 @@ def qvalue(p: ArrayLike, *, pi0: float | None = None) -> Floats:
 def lfdr(p: ArrayLike, *, pi0: float | None = None) -> Floats:
     """The local false discovery rate: the probability that each hypothesis is null.
 
-    It never falls as p rises, and is never below the q-value. `pi0` is estimated unless it is
-    given.
+    Parameters
+    ----------
+    p : array-like
+        P-values, in any shape. A NaN is no test, and changes nothing else.
+    pi0 : float, optional
+        The share of true nulls, above 0 and at most 1. By default it is estimated.
 
-    >>> lfdr([1e-6] * 300 + list(np.linspace(0.001, 1, 700)))[[0, -1]].round(2)
+    Returns
+    -------
+    ndarray
+        The probabilities, in the shape of `p`. They never fall as p rises, and are never below the
+        q-values.
+
+    References
+    ----------
+    B. Efron, R. Tibshirani, J. D. Storey and V. Tusher, "Empirical Bayes analysis of a microarray
+    experiment", Journal of the American Statistical Association 96(456), 2001.
+
+    Examples
+    --------
+    >>> import numpy as np, nullstraw as ns
+    >>> ns.fdr.lfdr([1e-6] * 300 + list(np.linspace(0.001, 1, 700)))[[0, -1]].round(2)
     array([0., 1.])
     """
     return _lfdr(_as_pvalues(p), _as_pi0(pi0))
@@ -110,11 +206,31 @@ def pip(
 ) -> Floats:
     """Posterior inclusion probabilities: one minus the local false discovery rate.
 
-    With `groups`, one label of any type for each p-value, each group is treated alone, and a label
-    that is missing or −1 gives NaN. `pi0` is a number, a mapping from each group to its number, or
-    None to estimate it.
+    Parameters
+    ----------
+    p : array-like
+        P-values, in any shape. A NaN is no test, and changes nothing else.
+    groups : array-like, optional
+        A label of any type for each p-value, which must then be a vector. Each group is treated
+        alone. A label that is missing or −1 gives NaN.
+    pi0 : float or mapping, optional
+        The share of true nulls, or a mapping from each group to its share. By default it is
+        estimated.
 
-    >>> pip([1e-6, 1e-5, 0.9, 0.6], groups=["a", "a", "b", "b"]).round(2)
+    Returns
+    -------
+    ndarray
+        The probability that each hypothesis is not null, in the shape of `p`.
+
+    References
+    ----------
+    N. C. Chung, "Statistical significance of cluster membership for unsupervised evaluation of
+    cell identities", Bioinformatics 36(10), 2020.
+
+    Examples
+    --------
+    >>> import nullstraw as ns
+    >>> ns.fdr.pip([1e-6, 1e-5, 0.9, 0.6], groups=["a", "a", "b", "b"]).round(2)
     array([1., 1., 0., 0.])
     """
     values = _as_pvalues(p)

@@ -20,7 +20,17 @@ __all__ = ["abs_correlations", "histogram_error", "kmeans_error", "spectrum"]
 
 
 def spectrum(X: MatrixLike) -> Floats:
-    """The singular values of `X` with its columns centred, largest first.
+    """The singular values of `X` with its columns centred.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. It is never modified.
+
+    Returns
+    -------
+    ndarray
+        The singular values, largest first.
 
     Examples
     --------
@@ -39,10 +49,28 @@ def kmeans_error(
     rng: Rng = 0,
     n_jobs: int | None = 1,
 ) -> float | Floats:
-    """The sum of squared distances to the nearest of `k` centres, at its best of `n_init` runs.
+    """The sum of squared distances from each row to the nearest of `k` centres.
 
-    Several values of `k` give an array. The defaults, a fixed seed and one thread, suit a
-    statistic that a test calls on many samples at once.
+    The defaults, a fixed seed and one thread, suit a statistic that a test calls on many samples at
+    once.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. It is never modified.
+    k : int or list of int
+        The number of clusters, or several numbers to try.
+    n_init : int, default 10
+        The number of k-means runs, of which the best counts.
+    rng : int or numpy.random.Generator or None, default 0
+        The seed of the runs' starting points.
+    n_jobs : int or None, default 1
+        The number of threads. None uses every core.
+
+    Returns
+    -------
+    float or ndarray
+        The error, or one for each of several values of `k`.
 
     Examples
     --------
@@ -64,11 +92,31 @@ def kmeans_error(
 def histogram_error(
     sample: MatrixLike, X: MatrixLike, *, axis: int | None = None, bins: int = 20
 ) -> int:
-    """The error that the Margins chain holds down, between a sample and the data `X`.
+    """The error that the Margins chain holds down, between a sample and the data.
 
-    It is the L1 distance between cumulative bin counts, summed over all columns (`axis=0`), all
-    rows (`axis=1`) or both (None). The bins divide the range of `X` equally, and a value outside
-    that range counts in the nearest bin.
+    It is the L1 distance between cumulative bin counts. The bins divide the range of `X` equally,
+    and a value outside that range counts in the nearest bin.
+
+    Parameters
+    ----------
+    sample : array-like or data frame
+        A random data set with the shape of `X`.
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. It is never modified.
+    axis : {0, 1, None}, optional
+        Whether to sum over the histograms of all columns (0), of all rows (1), or of both (None).
+    bins : int, default 20
+        The number of bins, from 2 to 20.
+
+    Returns
+    -------
+    int
+        The number of one-bin moves that would give the sample the data's histograms.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
 
     Examples
     --------
@@ -92,9 +140,20 @@ def histogram_error(
 
 
 def abs_correlations(X: MatrixLike, *, method: str = "pearson") -> Floats:
-    """The absolute correlation of each pair of columns, in the order of `np.triu_indices`.
+    """The absolute correlation of each pair of columns.
 
-    `method` is "pearson" or "spearman". Pairs with a constant column get NaN.
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. It is never modified.
+    method : {"pearson", "spearman"}, default "pearson"
+        Whether to correlate the values or their ranks.
+
+    Returns
+    -------
+    ndarray
+        One value for each pair, in the order of `np.triu_indices`. A pair with a constant column
+        gets NaN.
 
     Examples
     --------

@@ -28,15 +28,33 @@ class Result(ABC):
 
     @abstractmethod
     def summary(self) -> str:
-        """The finding, in a few plain sentences."""
+        """The finding, in a few plain sentences.
+
+        Returns
+        -------
+        str
+            The text, which `print(result)` shows too.
+        """
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
-        """The result as a table."""
+        """The result as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each thing that was tested or measured.
+        """
 
     @abstractmethod
     def plot(self) -> "Figure":
-        """The result as a matplotlib figure. Needs the `plot` extra."""
+        """The result as a figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure. Drawing it needs the `plot` extra.
+        """
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to a file that `ns.load` opens, in this and every later release.

@@ -23,7 +23,17 @@ _MOST_SAMPLES = 10**15
 class NullModel:
     """A way to make random data sets that keep some properties of the data.
 
-    A null model of your own needs one method, `draw`.
+    A null model of your own is a subclass with one method, `draw`. It then has `sample` and
+    `stream`, runs in parallel, and works in every test.
+
+    Examples
+    --------
+    >>> import nullstraw as ns
+    >>> class FlipSigns(ns.NullModel):
+    ...     def draw(self, X, rng):
+    ...         return X * rng.choice([-1, 1], size=X.shape)
+    >>> FlipSigns().sample(ns.datasets.glass(), 3, rng=0).shape
+    (3, 214, 9)
     """
 
     @property
@@ -47,7 +57,20 @@ class NullModel:
         return type(self).prepare is NullModel.prepare
 
     def draw(self, X: Floats, rng: np.random.Generator) -> Floats:
-        """One random data set with the shape of `X`, which is read-only."""
+        """Make one random data set.
+
+        Parameters
+        ----------
+        X : ndarray
+            The data, as a read-only float64 array of rows × columns.
+        rng : numpy.random.Generator
+            The source of all the randomness, so that a seed repeats the result.
+
+        Returns
+        -------
+        ndarray
+            The random data set, with the shape of `X`.
+        """
         if type(self).prepare is NullModel.prepare:
             raise NotImplementedError(f"{type(self).__name__} must define draw(X, rng)")
         sample: Floats = self.sample(X, 1, rng=rng, n_jobs=1, progress=False)[0]
@@ -72,7 +95,28 @@ class NullModel:
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> Floats:
-        """`n` random data sets, as an array of shape (n, rows, columns)."""
+        """Make `n` random data sets.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            The data, as rows × columns. It is never modified.
+        n : int
+            The number of data sets.
+        columns : list of str or int, optional
+            The names or positions of the columns to randomize. The others stay as they are.
+        rng : int or numpy.random.Generator, optional
+            The seed. By default a new one is drawn.
+        n_jobs : int, optional
+            The number of threads, which never changes the result. By default, one for each core.
+        progress : bool, optional
+            Whether to show a progress bar. By default, long runs do in a terminal or notebook.
+
+        Returns
+        -------
+        ndarray
+            The data sets, as an array of shape (n, rows, columns).
+        """
         (table, shape), n = table_for(self, X), check_count("n", n, high=_MOST_SAMPLES)
         require_memory(8 * n * table.values.size, f"{n:,} samples", "use stream() instead")
         run = Run.start(rng, n_jobs, progress)
@@ -96,7 +140,28 @@ class NullModel:
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> Iterator[Floats]:
-        """The same samples as `sample`, one by one, in bounded memory."""
+        """Make the same data sets as `sample`, one by one, in bounded memory.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            The data, as rows × columns. It is never modified.
+        n : int
+            The number of data sets.
+        columns : list of str or int, optional
+            The names or positions of the columns to randomize. The others stay as they are.
+        rng : int or numpy.random.Generator, optional
+            The seed. By default a new one is drawn.
+        n_jobs : int, optional
+            The number of threads, which never changes the result. By default, one for each core.
+        progress : bool, optional
+            Whether to show a progress bar. By default, long runs do in a terminal or notebook.
+
+        Returns
+        -------
+        iterator of ndarray
+            The data sets, each with the shape of `X`.
+        """
         (table, shape), n = table_for(self, X), check_count("n", n, high=_MOST_SAMPLES)
         run = Run.start(rng, n_jobs, progress)
         sampler = prepare_sampler(self, table, columns, run)

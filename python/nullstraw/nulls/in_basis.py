@@ -27,20 +27,26 @@ class InBasis(NullModel):
     """Expresses the rows in a basis, randomizes the coefficients with `null`, and goes back.
 
     What the basis leaves out is added back, so a null model that changes nothing gives the data.
+    With a Fourier or wavelet basis, the data may be a single time series, given as a vector.
 
     Parameters
     ----------
-    basis
-        A scikit-learn transformer or pipeline with `inverse_transform` (PCA, KernelPCA, FastICA,
-        NMF), `LinearDiscriminantAnalysis()`, `Fourier()` or "fourier", `Wavelet()` or "wavelet".
+    basis : scikit-learn transformer, Fourier, Wavelet or str
+        A transformer or pipeline with `inverse_transform` (PCA, KernelPCA, FastICA, NMF),
+        `LinearDiscriminantAnalysis()`, `Fourier()` or "fourier", `Wavelet()` or "wavelet".
         A transformer is fitted to the data, unless it is fitted already. Samples from NMF are
         clipped at zero.
-    null
+    null : NullModel
         Any null model. Its data are the coefficients, one column each.
-    components
-        The coefficients to randomize, by position (from 0) or name. None is all of them.
-    labels
+    components : str or list, optional
+        The coefficients to randomize, by position (from 0) or name. By default, all of them.
+    labels : array-like, optional
         A class for each row, for a basis that needs them, as linear discriminants do.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
 
     Examples
     --------

@@ -19,14 +19,21 @@ class Margins(ChainNull):
 
     Parameters
     ----------
-    sweeps
-        Steps for each cell, from the data to a hub and again from the hub to each sample.
-        `ns.diagnose` tells whether they are enough.
-    weight
-        How strongly the histograms are held: a state's probability is proportional to
-        exp(−weight × histogram error). The default is 0.7; larger weights need more sweeps.
-    bins
+    sweeps : int, default 800
+        The chain's steps for each cell, from the data to a hub and again from the hub to each
+        sample. `diagnose` tells whether they are enough.
+    weight : float, default 0.7
+        How strongly the histograms are held. A state's probability is proportional to
+        exp(−weight × histogram error). Larger weights need more sweeps.
+    bins : int, default 20
         The histograms' number of bins, from 2 to 20.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
+
+    J. Besag and P. Clifford, "Generalized Monte Carlo significance tests", Biometrika 76(4), 1989.
 
     Examples
     --------

@@ -23,10 +23,26 @@ _FOLDS = 5
 class Mixture(NullModel):
     """New rows from a Gaussian mixture with diagonal covariances, fitted to the data.
 
-    `k=None` chooses from 1 to `max_k` components, by `selection`: "bic", or "cv" for the best
-    five-fold held-out likelihood. Row i of a sample has nothing to do with row i of the data, so
-    `columns` is refused. For columns that are not Gaussian inside clusters, use `WithinClusters`.
+    Row i of a sample has nothing to do with row i of the data, so `columns` is refused. The null
+    hypothesis includes the Gaussian shape; `WithinClusters` assumes none.
 
+    Parameters
+    ----------
+    k : int, optional
+        The number of components. By default it is chosen, from 1 to `max_k`.
+    selection : {"bic", "cv"}, default "bic"
+        Whether to choose it by the Bayesian information criterion, or by the likelihood of held-out
+        rows in five-fold cross-validation.
+    max_k : int, default 10
+        The largest number to try.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
+
+    Examples
+    --------
     >>> import nullstraw as ns
     >>> ns.Mixture(3).sample(ns.datasets.glass(), 2, rng=0).shape
     (2, 214, 9)

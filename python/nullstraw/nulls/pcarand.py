@@ -25,13 +25,24 @@ class PCARand(ChainNull):
 
     Parameters
     ----------
-    exact
-        Run the chain on the scores' ranks, then give each component its own values back by rank,
-        and make the components exactly uncorrelated. Samples then have the data's mean and
-        covariance. False gives the published algorithm, which scales each component by its largest
-        absolute value, and lets it spread out within its bins.
-    sweeps, weight, bins
-        The chain's settings, as for `Margins`. With `exact`, the default weight is 0.5.
+    sweeps : int, default 800
+        The chain's steps for each cell, from the data to a hub and again from the hub to each
+        sample. `diagnose` tells whether they are enough.
+    weight : float, optional
+        How strongly the histograms are held, as for `Margins`. The default is 0.5, or 0.7 without
+        `exact`.
+    bins : int, default 20
+        The histograms' number of bins, from 2 to 20.
+    exact : bool, default True
+        Whether samples have exactly the data's mean and covariance. The chain then runs on the
+        scores' ranks; afterwards each component gets its own values back by rank, and the
+        components are made uncorrelated. False gives the published algorithm, which lets the
+        scores spread out within their bins.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
 
     Examples
     --------

@@ -14,11 +14,19 @@ from .shuffle import ShuffleSampler
 
 @dataclass(frozen=True)
 class Permutation(NullModel):
-    """Shuffles values: within each column (`axis=0`), each row (1), or the whole matrix (None).
+    """Shuffles the values of the data.
 
-    The default says that columns are independent. Clusters alone are enough to reject that; to
-    allow for them, use `WithinClusters`. The other two need columns on one scale.
+    The default says that the columns are independent. Clusters alone are enough to reject that; to
+    allow for them, use `WithinClusters`.
 
+    Parameters
+    ----------
+    axis : {0, 1, None}, default 0
+        Whether to shuffle within each column (0), within each row (1), or across the whole matrix
+        (None). The last two need columns on one scale.
+
+    Examples
+    --------
     >>> import nullstraw as ns
     >>> X = ns.datasets.glass()
     >>> sample = ns.Permutation().sample(X, 1, rng=0)[0]

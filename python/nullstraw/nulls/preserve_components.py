@@ -21,6 +21,18 @@ class PreserveComponents(NullModel):
     Samples keep the covariance on average, so this null model finds hardly any correlation. With
     `columns`, the components are those of the chosen columns.
 
+    Parameters
+    ----------
+    n : int
+        The number of leading principal components to keep, from 0 to the rank of the data.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
+
+    Examples
+    --------
     >>> import nullstraw as ns
     >>> ns.PreserveComponents(2).sample(ns.datasets.glass(), 3, rng=0).shape
     (3, 214, 9)

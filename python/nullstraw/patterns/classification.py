@@ -23,8 +23,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ClassificationResult(Result):
-    """`statistic` is the accuracy on `test_rows` (positions), and `null_distribution` has the
-    accuracy for each sample."""
+    """What `classification_test` found.
+
+    Attributes
+    ----------
+    statistic : float
+        The accuracy on the held-out rows of the data.
+    pvalue : float
+        The p-value of that accuracy.
+    null_distribution : ndarray
+        The accuracy for each sample of the null model.
+    test_rows : ndarray
+        The positions of the held-out rows.
+    settings : dict
+        The options of the call. With `rng=seed`, they repeat it.
+    seed : int
+        The seed that was used.
+    """
 
     statistic: float
     pvalue: float
@@ -61,13 +76,45 @@ def classification_test(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> ClassificationResult:
-    """Does `estimator` predict `y` better from `X` than from samples of `null`?
+    """Test whether a classifier predicts `y` better from `X` than from samples of a null model.
 
-    Each sample randomizes all of `X` and keeps `y`. A clone of `estimator`, any scikit-learn
-    classifier or pipeline, is trained and scored on one fixed split, which holds out the share
-    `test_size` of each class. A `random_state` left as None is set from `rng`. The estimator gets
-    a pandas frame if `X` has text column names, and otherwise an array.
+    Each sample randomizes all of `X` and keeps `y`. The classifier is trained and scored on one
+    fixed split of the rows.
 
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. It is never modified.
+    y : array-like
+        The class of each row. A Series is matched to a frame `X` by its index.
+    estimator : scikit-learn classifier or pipeline
+        It is copied for each fit, and a `random_state` left as None is set from `rng`. It gets a
+        pandas frame if `X` has text column names, and otherwise an array.
+    null : NullModel
+        What counts as already explained, such as `WithinClusters()` or `Permutation()`.
+    n_resamples : int, default 99
+        The number of samples from `null`, each of which costs one fit.
+    test_size : float, default 0.25
+        The share of each class that is held out for scoring.
+    rng : int or numpy.random.Generator, optional
+        The seed. By default a new one is drawn, and kept in the result's `seed`.
+    n_jobs : int, optional
+        The number of threads, which never changes the result. By default, one for each core.
+    progress : bool, optional
+        Whether to show a progress bar. By default, long runs show one in a terminal or notebook.
+
+    Returns
+    -------
+    ClassificationResult
+        The accuracy, its p-value and its null values.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
+
+    Examples
+    --------
     >>> import nullstraw as ns
     >>> X = ns.datasets.glass(with_type=True)
     >>> y = X.pop("Type")

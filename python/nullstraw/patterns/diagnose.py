@@ -44,18 +44,29 @@ def diagnose(
 
     Parameters
     ----------
-    X
-        The data, rows × columns.
-    null
-        Any null model. One with a Markov chain is run from several hubs, to see if they agree.
-    columns
-        Randomize only these columns.
-    n_samples
-        At least 8, and rounded up to a multiple of 4. None takes from 8 for large data to 128.
-    max_k
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. It is never modified.
+    null : NullModel
+        Any null model. One with a Markov chain is run several times from the start, to see whether
+        the runs agree.
+    columns : list of str or int, optional
+        The names or positions of the columns to randomize. The others stay as they are.
+    n_samples : int, optional
+        The number of samples: at least 8, and rounded up to a multiple of 4. The default is from 8
+        for large data to 128 for small.
+    max_k : int, default 10
         The k-means error is measured for 1 to this many clusters.
-    rng, n_jobs, progress
-        The seed, the number of threads, and whether to show a progress bar.
+    rng : int or numpy.random.Generator, optional
+        The seed. By default a new one is drawn, and kept in the result's `seed`.
+    n_jobs : int, optional
+        The number of threads, which never changes the result. By default, one for each core.
+    progress : bool, optional
+        Whether to show a progress bar. By default, long runs show one in a terminal or notebook.
+
+    Returns
+    -------
+    Diagnosis
+        Measures of the data beside those of the samples, and whether the chain has mixed.
 
     Examples
     --------

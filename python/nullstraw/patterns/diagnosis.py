@@ -23,17 +23,19 @@ _KEPT, _ROUGHLY_KEPT = 0.02, 0.1
 
 @dataclass(frozen=True)
 class Mixing:
-    """How a Markov chain behaved.
+    """How a Markov chain behaved. Its hub is the state from which all samples of a run start.
 
     Attributes
     ----------
-    acceptance_rate
+    acceptance_rate : float
         The share of steps that it accepts.
-    moved
+    moved : float
         The share of cells that lie in another bin at the hub than in the data.
-    hub_share, hub_share_error
-        The share of the samples' variance that their hub explains, and its standard error. It is
-        near 0 when runs from separate hubs agree, and near 0.5 for a walk that has barely begun.
+    hub_share : float
+        The share of the samples' variance that their hub explains. It is near 0 when runs from
+        separate hubs agree, and near 0.5 for a walk that has barely begun.
+    hub_share_error : float
+        The standard error of that share.
     """
 
     acceptance_rate: float
@@ -63,24 +65,42 @@ class Mixing:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Diagnosis(Result):
-    """The data beside samples from a null model. Arrays about samples have a line for each.
+    """What `diagnose` found. Arrays about samples have a row or a value for each sample.
 
     Attributes
     ----------
-    spectrum, null_spectrum
-        Singular values, with the columns centred.
-    k, kmeans_error, null_kmeans_error
-        Numbers of clusters, and the k-means error for each, on the rows of `data`.
-    row_error, column_error
-        Histogram errors: how far a row's or a column's values would have to move to have the
-        data's histogram, on average, as a share of the data's range.
-    distance
+    spectrum : ndarray
+        The data's singular values, with the columns centred.
+    null_spectrum : ndarray
+        The same for the samples.
+    k : ndarray
+        The numbers of clusters that were tried.
+    kmeans_error : ndarray
+        The k-means error for each of them, on the rows of `data`.
+    null_kmeans_error : ndarray
+        The same for the samples.
+    row_error : ndarray
+        How far a row's values would have to move to have the data's histogram, on average, as a
+        share of the data's range.
+    column_error : ndarray
+        The same for a column's values.
+    distance : ndarray
         The distance from the data, over the data's own distance from its column means. A copy is
         at 0, and unrelated rows with the same spread are at 1.41.
-    mixing
-        How the chain behaved, or None if the null model has none.
-    data, sample, columns
-        Up to 5,000 rows of the data and of the first sample, and the names of their columns.
+    mixing : Mixing or None
+        How the chain behaved, or None if the null model has none. Its `hub_share` is the share of
+        the samples' variance that their common starting point explains, and `moved` the share of
+        cells that left their bin.
+    data : ndarray
+        Up to 5,000 rows of the data.
+    sample : ndarray
+        The same rows of the first sample.
+    columns : pandas.Index
+        The names of their columns.
+    settings : dict
+        The options of the call. With `rng=seed`, they repeat it.
+    seed : int
+        The seed that was used.
     """
 
     spectrum: Floats
@@ -125,7 +145,13 @@ class Diagnosis(Result):
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each measure: its value in the data, and its mean and spread in samples."""
+        """The measures as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each measure: its value in the data, and its mean and spread in the samples.
+        """
         measures = [
             *zip(
                 (f"singular value {n + 1}" for n in range(len(self.spectrum))),
@@ -151,7 +177,13 @@ class Diagnosis(Result):
         return frame.rename_axis("measure")
 
     def plot(self) -> "Figure":
-        """The spectrum, the k-means error and the data beside a sample. Needs the `plot` extra."""
+        """Plot the spectrum, the k-means error, and the data beside a sample.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure. Drawing it needs the `plot` extra.
+        """
         figure, ((spectrum, kmeans, errors), (data, sample, chain)) = new_figure(2, 3)
         components = np.arange(1, len(self.spectrum) + 1)
         panels.draw_curve(spectrum, components, self.spectrum, self.null_spectrum)
@@ -170,7 +202,13 @@ class Diagnosis(Result):
         return self._titled(figure)
 
     def plot_sample(self) -> "Figure":
-        """The data beside a sample, as points and as matrices. Needs the `plot` extra."""
+        """Plot the data beside a sample, as points and as matrices.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure. Drawing it needs the `plot` extra.
+        """
         figure, ((left, right), matrices) = new_figure(2, 2, figsize=(9, 7.5))
         position = panels.draw_points(left, right, self.data, self.sample)
         panels.draw_matrices(matrices, self.data, self.sample, position, self.columns)

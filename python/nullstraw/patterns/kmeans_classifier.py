@@ -20,9 +20,33 @@ from ..clustering.kmeans import fit_kmeans
 class KMeansClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Clusters by k-means, and predicts the commonest class of the nearest cluster.
 
-    Its accuracy shows how much of a classification is plain cluster structure. `k=None` takes one
-    cluster for each class, and the best of `n_init` starts is kept.
+    Its accuracy shows how much of a classification is plain cluster structure.
 
+    Parameters
+    ----------
+    k : int, optional
+        The number of clusters. By default, one for each class.
+    n_init : int, default 3
+        The number of k-means runs, of which the best is kept.
+    random_state : int or numpy.random.RandomState, optional
+        The seed, as in scikit-learn.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes that `fit` saw.
+    cluster_centers_ : ndarray
+        The centres, as clusters × columns.
+    cluster_classes_ : ndarray
+        The commonest class of each cluster.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
+
+    Examples
+    --------
     >>> import nullstraw as ns
     >>> X, y = [[0.0], [0.2], [5.0], [5.1]], ["low", "low", "high", "high"]
     >>> ns.KMeansClassifier().fit(X, y).predict([[4.0]]).tolist()
@@ -35,6 +59,20 @@ class KMeansClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: MatrixLike, y: Any) -> Self:
+        """Cluster the rows, and find each cluster's commonest class.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            The training data, as rows × columns.
+        y : array-like
+            The class of each row.
+
+        Returns
+        -------
+        KMeansClassifier
+            This classifier, fitted.
+        """
         X, y = validate_data(self, X, y)
         check_classification_targets(y)
         values = as_table(X, min_rows=1).values
@@ -53,6 +91,18 @@ class KMeansClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: MatrixLike) -> Any:
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array-like or data frame
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray
+            The commonest class of each row's nearest cluster.
+        """
         check_is_fitted(self)
         distances = cdist(validate_data(self, X, reset=False), self.cluster_centers_, "sqeuclidean")
         return self.cluster_classes_[distances.argmin(axis=1)]

@@ -33,10 +33,22 @@ _VALUES_PER_BATCH = 2**17
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class RandomizationResult(Result):
-    """`statistic`, `pvalue` and `qvalue` have the statistic's shape: floats, for a scalar one.
+    """What `randomization_test` found.
 
-    `qvalue` is the Benjamini–Hochberg adjustment over the statistic's entries, and
-    `null_distribution` has one more axis in front, for the resamples.
+    Attributes
+    ----------
+    statistic : float or ndarray
+        The statistic of the data.
+    pvalue : float or ndarray
+        The p-value of each of its entries.
+    qvalue : float or ndarray
+        The Benjamini–Hochberg adjustment of those p-values.
+    null_distribution : ndarray
+        The statistic of each sample, with the samples along the first axis.
+    settings : dict
+        The options of the call. With `rng=seed`, they repeat it.
+    seed : int
+        The seed that was used.
     """
 
     statistic: Any
@@ -85,16 +97,46 @@ def randomization_test(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> RandomizationResult:
-    """Is `statistic(X)` beyond what `null` explains?
+    """Test whether a statistic of the data is beyond what a null model explains.
 
-    `statistic` takes a float64 array of X's shape, and returns a number or an array of numbers.
-    It is called from `n_jobs` threads as the samples are made, and no sample is kept.
-    `alternative` is "greater", "less" or "two-sided" (twice the smaller tail). `columns`
-    (names or positions) randomizes only those columns.
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. It is never modified.
+    statistic : callable
+        A function from a float64 array of X's shape to a number, or to an array of numbers with one
+        test each. If `X` is a frame and the function fails on an array, as one that picks columns
+        by name does, it gets pandas frames instead. It is called from `n_jobs` threads at once.
+    null : NullModel
+        What counts as already explained, such as `WithinClusters()` or `Permutation()`.
+    n_resamples : int, default 999
+        The number of samples from `null`. The smallest p-value is 1 / (1 + `n_resamples`).
+    alternative : {"greater", "less", "two-sided"}, default "greater"
+        Which values of the statistic count as extreme. "two-sided" doubles the smaller tail.
+    columns : list of str or int, optional
+        The names or positions of the columns to randomize. The others stay as they are.
+    rng : int or numpy.random.Generator, optional
+        The seed. By default a new one is drawn, and kept in the result's `seed`.
+    n_jobs : int, optional
+        The number of threads, which never changes the result. By default, one for each core.
+    progress : bool, optional
+        Whether to show a progress bar. By default, long runs show one in a terminal or notebook.
 
+    Returns
+    -------
+    RandomizationResult
+        The statistic, its p-value and its null values.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
+
+    Examples
+    --------
     >>> import nullstraw as ns
     >>> def both_high(X):
-    ...     return ((X[:, 1] > 14) & (X[:, 7] > 0.5)).sum()
+    ...     return ((X["Na"] > 14) & (X["Ba"] > 0.5)).sum()
     >>> ns.randomization_test(ns.datasets.glass(), both_high, ns.Permutation(), rng=0).pvalue
     0.001
     """

@@ -38,8 +38,19 @@ class Section:
 def write_report(result: Result, path: str | os.PathLike[str], *, title: str | None = None) -> None:
     """Write any result as one HTML file: its finding, plot, table, settings and seed.
 
-    Needs the `plot` extra.
+    This needs the `plot` extra.
 
+    Parameters
+    ----------
+    result : Result
+        What any of nullstraw's tests returned.
+    path : str or path-like
+        The file, which is replaced if it exists. It appears whole or not at all.
+    title : str, optional
+        The page's heading. By default, the name of the result's class.
+
+    Examples
+    --------
     >>> import tempfile, pathlib, nullstraw as ns
     >>> result = ns.correlation_test(ns.datasets.glass(), ns.Permutation(), rng=0)
     >>> with tempfile.TemporaryDirectory() as folder:

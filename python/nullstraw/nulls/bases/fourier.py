@@ -11,11 +11,18 @@ from . import Decomposition, SignalBasis
 
 @dataclass(frozen=True, kw_only=True)
 class Fourier(SignalBasis):
-    """Each row's Fourier coefficients, as many as it has values, by rising frequency.
+    """The Fourier basis, for `InBasis`. Each row is a signal.
 
-    They are named "constant", then "cosine" and "sine" for each frequency, and "alternating" last
-    if the length is even. With `polar=True`, "amplitude" and "phase" replace "cosine" and "sine".
+    A row has as many coefficients as values, by rising frequency. They are named "constant", then
+    "cosine" and "sine" for each frequency, and "alternating" last if the length is even.
 
+    Parameters
+    ----------
+    polar : bool, default False
+        Whether "amplitude" and "phase" take the place of "cosine" and "sine".
+
+    Examples
+    --------
     >>> import numpy as np, nullstraw as ns
     >>> X = np.random.default_rng(0).normal(size=(20, 32)).cumsum(axis=1)
     >>> null = ns.InBasis(ns.Fourier(polar=True), ns.Permutation(), components="phase")

@@ -15,11 +15,20 @@ _MODE = "periodization"
 
 @dataclass(frozen=True)
 class Wavelet(SignalBasis):
-    """Each row's discrete wavelet coefficients, from coarse to fine.
+    """A discrete wavelet basis, for `InBasis`. Each row is a signal.
 
-    They are named "approximation", then "detail `level`" down to "detail 1", so one name chooses
-    a whole scale. `level=None` goes as deep as the length allows.
+    The coefficients run from coarse to fine. They are named "approximation", then "detail `level`"
+    down to "detail 1", so one name chooses a whole scale.
 
+    Parameters
+    ----------
+    name : str, default "db2"
+        Any discrete wavelet of PyWavelets, such as "haar" or "db4".
+    level : int, optional
+        The number of scales of detail. By default, as many as the length of a row allows.
+
+    Examples
+    --------
     >>> import numpy as np, nullstraw as ns
     >>> X = np.random.default_rng(0).normal(size=(20, 32)).cumsum(axis=1)
     >>> null = ns.InBasis(ns.Wavelet("haar"), ns.Permutation(axis=1), components="detail 1")
