@@ -3,7 +3,7 @@ from typing import ClassVar, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from ._engine.types import Codes, Floats, Ints
+from ._engine.types import Bools, Codes, Floats, Ints
 from ._engine.workers import Workers
 
 _Levels: TypeAlias = NDArray[np.uint16]
@@ -70,13 +70,11 @@ def f_statistics(
     values: Floats,
     labels: Codes,
     centres: Floats,
-    strata: Codes,
-    frames: object,
-    own_weights: list[float],
+    frame: object,
     workers: Workers,
 ) -> Floats: ...
 def jackstraw_null(
-    plan: object, refit: object, start: int, stop: int, keep_centres: bool, workers: Workers
+    plan: object, refit: object, start: int, stop: int, workers: Workers
 ) -> tuple[Floats, Codes, Codes, Floats]: ...
 def shuffle_lines(lines: Floats, seed: int, workers: Workers) -> None: ...
 def scatter_lines(
@@ -91,3 +89,41 @@ def swap_columns(
     out: Floats,
     workers: Workers,
 ) -> None: ...
+
+CLOUD_TAIL: float
+FOLDS: int
+PROFILE_BINS: int
+VALLEY_LOOKS: int
+
+def robust_centres(values: Floats, labels: Codes, k: int, workers: Workers) -> Floats: ...
+def adjacent_pairs(centres: Floats, workers: Workers) -> list[list[int]]: ...
+def valleys(
+    values: Floats, labels: Codes, centres: Floats, pairs: list[tuple[int, int]], workers: Workers
+) -> tuple[Floats, Ints]: ...
+def remoteness(values: Floats, labels: Codes, k: int, workers: Workers) -> Floats: ...
+
+@final
+class Lines:
+    def __new__(
+        cls,
+        values: Floats,
+        labels: Codes,
+        k: int,
+        pairs: list[tuple[list[int], bool]],
+        workers: Workers,
+    ) -> Lines: ...
+    def steps(self) -> Floats: ...
+    def judge(
+        self, values: Floats, extent: float, workers: Workers
+    ) -> tuple[Floats, Floats, Floats, Codes, Bools]: ...
+    def draw(
+        self, values: Floats, donors: Codes, seed: int, workers: Workers
+    ) -> tuple[Codes, Floats]: ...
+    def place_synthetic(
+        self,
+        values: Floats,
+        donors: Codes,
+        moves: tuple[Codes, Floats],
+        refitted: Codes,
+        workers: Workers,
+    ) -> tuple[Codes, Floats]: ...

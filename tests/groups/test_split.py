@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from nullstraw.groups.cloud import Cloud, Space
+from nullstraw.groups.valleys import BANDWIDTH, Axes
 from sklearn.cluster import AgglomerativeClustering
 
 import nullstraw as ns
 from nullstraw._engine.run import Run
 from nullstraw._engine.workers import Workers
-from nullstraw.groups.cloud import Cloud, Space
-from nullstraw.groups.valleys import BANDWIDTH, Axes
 from tests.strategies import LAYOUTS, matrices
 
 

@@ -21,6 +21,11 @@ class Groups:
         """The rows of each group."""
         return members_of(self.codes + 1, len(self.names) + 1)[1:]
 
+    @property
+    def sizes(self) -> Ints:
+        """The number of rows in each group."""
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
     def named(self, codes: Ints) -> np.ndarray:
         """The name for each code. No group is −1 among whole numbers, and otherwise None."""
         names = self.names.to_numpy()

@@ -69,9 +69,25 @@ def find_clustering(table: Table[Floats], clusters: Any, algorithm: Any, run: Ru
         groups = _labels_of(clusters, table, run)
     else:
         groups = as_groups(clusters, table, name="clusters")
+    fitted = clusters if is_estimator(clusters) else None
+    return clusterer.adopt(values, _not_empty(groups), fitted, run)
+
+
+def are_labels(clusters: Any) -> bool:
+    return not (clusters is None or isinstance(clusters, Number) or is_estimator(clusters))
+
+
+def find_labels(table: Table[Floats], clusters: Any, algorithm: Any, run: Run) -> Groups:
+    """The clusters alone. Given labels are taken as they are, whatever made them."""
+    if are_labels(clusters):
+        return _not_empty(as_groups(clusters, table, name="clusters"))
+    return find_clustering(table, clusters, algorithm, run).groups
+
+
+def _not_empty(groups: Groups) -> Groups:
     if len(groups.names) == 0:
         raise ValueError("clusters puts no row in a cluster: every label is −1 or missing")
-    return clusterer.adopt(values, groups, clusters if is_estimator(clusters) else None, run)
+    return groups
 
 
 def _clusterer(clusters: Any, algorithm: Any) -> Clusterer:

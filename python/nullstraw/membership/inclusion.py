@@ -9,7 +9,8 @@ import pandas as pd
 from .. import fdr
 from .._engine.options import check_number
 from .._engine.types import Floats
-from .baselines.study import Study
+from ..groups.partition import Partition
+from .study import Study
 
 
 def checked_pi0(pi0: Any, names: "pd.Index[Any]", pool: bool) -> list[float] | None:
@@ -31,18 +32,33 @@ def null_share(pvalue: Floats, cautious: bool) -> fdr.Pi0:
     return fdr.cautious_pi0(pvalue) if cautious else fdr.complete_pi0(pvalue)
 
 
-def inclusion(
+def null_shares(
     pvalue: Floats, study: Study, given: list[float] | None, *, cautious: bool
-) -> tuple[list[float], Floats, Floats]:
-    """pi0 (one, or one for each cluster), q-values and PIPs."""
+) -> list[float]:
+    """pi0: one value, or one for each cluster."""
+    return given or [null_share(pvalue[rows], cautious) for rows in study.sharing_pi0]
+
+
+def qvalues(pvalue: Floats, study: Study, given: list[float] | None, *, cautious: bool) -> Floats:
+    if given is None:
+        return fdr.qvalue(pvalue, pi0=null_share(pvalue, cautious))
+    overall = given[0] if study.pool else float(study.clusters.sizes @ given) / len(pvalue)
+    return fdr.qvalue(pvalue, pi0=min(1.0, overall))
+
+
+def flat_pip(pvalue: Floats, study: Study, given: list[float] | None) -> Floats:
+    """One less the local false discovery rate."""
+    shares = null_shares(pvalue, study, given, cautious=False)
     if study.pool:
-        shares = given or [null_share(pvalue, cautious)]
-        return shares, fdr.qvalue(pvalue, pi0=shares[0]), fdr.pip(pvalue, pi0=shares[0])
-    shares = given or [null_share(pvalue[rows], cautious) for rows in study.members]
-    overall = (
-        min(1.0, float(study.sizes @ given) / len(pvalue))
-        if given
-        else null_share(pvalue, cautious)
-    )
-    pip = fdr.pip(pvalue, groups=study.labels, pi0=dict(enumerate(shares)))
-    return shares, fdr.qvalue(pvalue, pi0=overall), pip
+        return fdr.pip(pvalue, pi0=shares[0])
+    return fdr.pip(pvalue, groups=study.labels, pi0=dict(enumerate(shares)))
+
+
+def average_pip(partition: Partition, study: Study, given: list[float] | None) -> Floats:
+    """The posterior on the pair lines. A given pi0 replaces the share that they fitted."""
+    pip: Floats = study.of_tested(np.where(partition.outlier, 0, partition.borders.inclusion))
+    for rows, share in zip(study.sharing_pi0, given or [], strict=False):
+        fitted = (0.5 + (1 - pip[rows]).sum()) / (1 + len(pip[rows]))
+        member, other = pip[rows] * (1 - share) / (1 - fitted), (1 - pip[rows]) * share / fitted
+        pip[rows] = member / np.maximum(member + other, np.finfo(float).tiny)
+    return pip

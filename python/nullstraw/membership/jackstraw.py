@@ -1,30 +1,28 @@
 """Does each row belong to its cluster?"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._engine.grouping import Groups
-from .._engine.inputs import Table, as_covariates, as_groups
-from .._engine.memory import require_memory
-from .._engine.options import check_choice, check_count
+from .._engine.inputs import Table, as_covariates
+from .._engine.options import check_choice
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
-from .._engine.types import Codes, Floats, Ints, MatrixLike, Rng
+from .._engine.types import Floats, Ints, MatrixLike, Rng
 from .._linalg.covariates import covariate_basis
-from ..clustering.finding import as_clustered, find_clustering
-from .baselines.choice import standing_outcomes
-from .baselines.power import testable_clusters
-from .baselines.study import Outcome, Study
-from .inclusion import checked_pi0, inclusion
-from .resampling import Refits, refits_of
+from ..clustering.finding import are_labels, as_clustered, find_clustering, find_labels
+from ..clustering.kmeans import cluster_means
+from ..groups.borders import Borders
+from ..groups.partition import MAX_CLUSTERS, Partition, as_strata, reduced
+from .average import against_average
+from .flat import against_flat, flat_frame, testable_clusters
+from .inclusion import average_pip, checked_pi0, flat_pip, null_shares, qvalues
 from .result import Baseline, MembershipResult
-
-MIN_STRATUM_ROWS = 5
-_BYTES_PER_NULL_VALUE = 40
+from .study import Outcome, Study
 
 
 def membership_test(
@@ -32,7 +30,7 @@ def membership_test(
     clusters: Any,
     *,
     algorithm: Any = None,
-    baseline: str = "either",
+    baseline: str = "average",
     alternative: str = "greater",
     n_synthetic: int | None = None,
     n_resamples: int | None = None,
@@ -40,138 +38,118 @@ def membership_test(
     strata: Any = None,
     pool: bool = True,
     pi0: float | Mapping[Any, float] | None = None,
+    center: bool = False,
     rng: Rng = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> MembershipResult:
-    """Test whether each row follows its cluster's centre more closely than a non-member would.
+    """Test whether each row belongs to its cluster.
 
-    This is the jackstraw: some rows are replaced by synthetic non-members, the data is clustered
-    again, and the synthetic rows' fit to their centres gives the null distribution.
+    This is the jackstraw: synthetic non-members are hidden among the rows and treated like them,
+    which gives the null distribution. By default, clusters that are not distinct count as one
+    group, and a non-member lies on the border between two groups.
 
     Parameters
     ----------
-    X
-        Rows × columns, exactly as it was clustered. At least three columns.
-    clusters
-        A number of clusters, a scikit-learn clusterer, labels of any type (−1 or missing for
-        noise), or None to let `algorithm` find them.
-    algorithm
-        How to cluster again: "kmeans", "pam", "minibatch", "leiden", `ns.Leiden(...)`, a
-        scikit-learn clusterer, or a function from an array to labels. None follows the estimator
-        in `clusters`, and is otherwise k-means. It must be the algorithm that made the labels.
-    baseline
-        What a non-member looks like. "flat": its values are exchangeable between the columns (the
-        published method). "average": it is the midpoint of the clusters plus noise. "either": a
-        row must beat each of the two that the data leave standing.
-    alternative
-        "greater", or "two-sided" to count a row that mirrors its centre as a member too.
-    n_synthetic, n_resamples
-        Rows replaced in each resample (default: a tenth), and resamples (default: enough for ten
-        null values for each row, and 10,000 at least; fewer for slow algorithms on large data).
-    covariates
-        One or more values for each column, whose effects are left out of the comparison.
-    strata
-        A batch or donor for each row. Baselines and null values are made within each.
-    pool
-        False compares each row only with the null values of its cluster, and gives each cluster
-        its own pi0 and PIPs.
-    pi0
-        The share of non-members, estimated if None. With `pool=False` it may map each cluster to
-        its share.
-    rng, n_jobs, progress
-        The seed, the number of threads, and whether to show a progress bar.
+    X : array-like of shape (n_rows, n_columns)
+        The matrix that was clustered.
+    clusters : array-like, int, clusterer or None
+        Labels of any type and from any source (−1 or missing for noise), a number of clusters, a
+        scikit-learn clusterer or pipeline, or None to let `algorithm` find them.
+    algorithm : str, clusterer or callable, optional
+        How to cluster again in each resample: "kmeans", "pam", "minibatch", "leiden",
+        `ns.Leiden(...)`, a scikit-learn clusterer, or a function from an array to labels. It must
+        be the algorithm that made the labels. With None, labels under the default baseline are not
+        refitted; otherwise None follows the estimator in `clusters`, or means k-means.
+    baseline : {"average", "flat", "either"}, default "average"
+        What a non-member looks like. "average": it lies between two groups. "flat": its values are
+        exchangeable between the columns, as in the published method, which suits profiles such as
+        a gene across samples. "either": the larger of the two p-values.
+    alternative : {"greater", "two-sided"}, default "greater"
+        For the flat baseline: "two-sided" counts a row that mirrors its centre as a member too.
+    n_synthetic : int, optional
+        The rows that a resample replaces. The default is a tenth.
+    n_resamples : int, optional
+        The default gives ten null values for each row, and 10,000 at least. Unless the refits run
+        in Rust, it stops at 100,000, or at one for each row if that is more.
+    covariates : array-like of shape (n_columns,) or (n_columns, n_covariates), optional
+        Values for each column, such as a time trend, whose effects are left out of the comparison.
+    strata : array-like of shape (n_rows,), optional
+        A batch or donor for each row. A row is compared with null values from its own batch, and
+        under the default baseline a shift between batches makes no border.
+    pool : bool, default True
+        False compares each row only with the null values that landed in its own group (for the
+        flat baseline, its cluster), and gives each cluster its own pi0.
+    pi0 : float or mapping, optional
+        The share of non-members, which is estimated by default. With `pool=False` it may map each
+        cluster to its share.
+    center : bool, default False
+        Subtract each row's mean first, from the real rows and from the synthetic ones.
+    rng : int or numpy.random.Generator, optional
+        The seed.
+    n_jobs : int, optional
+        The number of threads. The default is all cores.
+    progress : bool, optional
+        Whether to show a progress bar. The default shows one on a terminal, once a run proves long.
+
+    Returns
+    -------
+    MembershipResult
+        For each row: a p-value, q-value, inclusion probability and confidence, and whether it is
+        an outlier.
+
+    References
+    ----------
+    N. C. Chung, "Statistical significance of cluster membership for unsupervised evaluation of
+    cell identities", Bioinformatics 36(10), 2020.
 
     Examples
     --------
     >>> import nullstraw as ns
     >>> result = ns.membership_test(ns.datasets.jurkat(), 2, rng=0)
-    >>> bool((result.pvalue < 0.05).mean() > 0.7)
-    True
+    >>> result.n_groups, bool(result.keep().mean() > 0.9)
+    (2, True)
     """
     run = Run.start(rng, n_jobs, progress)
     table, clusters, last_step = as_clustered(X, clusters, algorithm, run)
     check_choice("baseline", baseline, ("either", "average", "flat"))
     check_choice("alternative", alternative, ("greater", "two-sided"))
-    if not isinstance(pool, bool | np.bool_):
-        raise TypeError(f"pool must be True or False, got {pool!r}")
-    terms = _checked_covariates(covariates, table)
-    batches = None if strata is None else as_groups(strata, table, name="strata", noise=False)
+    for name, flag in {"pool": pool, "center": center}.items():
+        if not isinstance(flag, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, got {flag!r}")
+    if center:
+        table = replace(table, values=table.values - table.values.mean(axis=1, keepdims=True))
+    basis = covariate_basis(as_covariates(covariates, table, axis=1))
+    frame = None if baseline == "average" else flat_frame(basis)
+    batches = as_strata(strata, table)
 
-    clustering = find_clustering(table, clusters, last_step, run.child(0))
-    names, codes = clustering.groups.names, clustering.groups.codes
-    if clustering.k == 1 and baseline != "flat":
-        raise ValueError(
-            "there is only one cluster, and it is its own midpoint; use more clusters, "
-            "or baseline='flat' to test the rows against their common profile"
-        )
-    given_pi0 = checked_pi0(pi0, names, pool)
-    tested = np.flatnonzero(codes >= 0)
+    clustering = None
+    if baseline == "average" and last_step is None and are_labels(clusters):
+        labels = find_labels(table, clusters, None, run)
+    else:
+        clustering = find_clustering(table, clusters, last_step, run.child(0))
+        labels = clustering.groups
+    study = Study(
+        all_values=table.values,
+        clusters=labels,
+        clustering=clustering,
+        batches=batches,
+        pool=bool(pool),
+        asked=(n_synthetic, n_resamples),
+        run=run,
+    )
+    given_pi0 = checked_pi0(pi0, labels.names, pool)
     with single_threaded_libraries():
-        values = table.values if len(tested) == len(codes) else table.values[tested]
-        medoids = (
-            None if clustering.medoids is None else np.searchsorted(tested, clustering.medoids)
-        )
-        refits = refits_of(clustering, table.values, tested, medoids, run)
-        n_synthetic, n_resamples = _checked_counts(n_synthetic, n_resamples, len(tested), refits)
-        study = Study(
-            values=values,
-            labels=codes[tested].astype(np.uint32),
-            centres=clustering.centres,
-            medoids=medoids,
-            refit=refits,
-            strata=_checked_strata(batches, tested, baseline),
-            covariates=terms,
-            signed=alternative == "greater",
-            pool=bool(pool),
-            n_synthetic=n_synthetic,
-            n_resamples=n_resamples,
-            run=run,
-        )
-        _require_memory(study)
-        outcomes = _outcomes(study, baseline)
-
-    def for_all_rows(column: Any, missing: float = np.nan) -> Any:
-        if len(tested) == len(codes):
-            return column
-        full = np.full(len(codes), missing)
-        full[tested] = column
-        return full
-
-    first, *others = outcomes.values()
-    statistic, pvalue = first.statistic, first.pvalue
-    for other in others:
-        statistic = np.where(other.pvalue > pvalue, other.statistic, statistic)
-        pvalue = np.maximum(pvalue, other.pvalue)
-    share, qvalue, pip = inclusion(pvalue, study, given_pi0, cautious=baseline != "flat")
-    apart = np.zeros(clustering.k, dtype=bool) if baseline == "flat" else study.slices == 1
-    rivals = np.full(len(tested), -1)
-    if clustering.k > 1:
-        rivals = _core.rival_centres(values, study.labels, study.centres, run.workers).astype(
-            np.int64
-        )
-    return MembershipResult(
-        rows=table.rows,
-        groups=clustering.groups,
-        rival_codes=for_all_rows(rivals, -1),
-        statistic=for_all_rows(np.abs(statistic)),
-        pvalue=for_all_rows(pvalue),
-        qvalue=for_all_rows(qvalue),
-        pip=for_all_rows(pip),
-        pi0=share[0] if pool else pd.Series(share, index=names, dtype=float),
-        baselines={
-            name: Baseline(
-                for_all_rows(np.abs(outcome.statistic)),
-                for_all_rows(outcome.statistic),
-                outcome.null,
-                for_all_rows(outcome.pvalue),
-            )
-            for name, outcome in outcomes.items()
-        },
-        testable=testable_clusters(pvalue, study.labels, apart),
-        smallest_pvalue=1 / (1 + np.min([o.resolution for o in outcomes.values()], axis=0)),
-        seed=run.seed,
-        settings={
+        n_synthetic, n_resamples = study.counts
+        outcomes, partition = {}, None
+        table = _without_covariates(table, basis[1:])
+        if baseline != "flat":
+            partition = Partition.of(table, labels, batches, run.workers)
+            outcomes["average"] = against_average(study, partition)
+        if frame is not None:
+            signed = alternative == "greater"
+            outcomes["flat"] = against_flat(study, frame, signed=signed, centred=bool(center))
+        settings = {
             "algorithm": algorithm,
             "baseline": baseline,
             "alternative": alternative,
@@ -181,60 +159,104 @@ def membership_test(
             "strata": strata,
             "pool": pool,
             "pi0": pi0,
+            "center": center,
+        }
+        return _result(table, study, partition, outcomes, given_pi0, settings)
+
+
+@single_threaded_libraries()
+def membership_result(partition: Partition, settings: dict[str, Any], run: Run) -> MembershipResult:
+    """The default test, on groups that are known already."""
+    study = Study(
+        all_values=partition.table.values,
+        clusters=partition.clusters,
+        clustering=None,
+        batches=partition.strata,
+        pool=True,
+        run=run,
+    )
+    outcomes = {"average": against_average(study, partition)}
+    settings = {"baseline": "average", **settings}
+    return _result(partition.table, study, partition, outcomes, None, settings)
+
+
+def _without_covariates(table: Table[Floats], terms: Floats) -> Table[Floats]:
+    if len(terms) == 0:
+        return table
+    return replace(table, values=table.values - table.values @ terms.T @ terms)
+
+
+def _result(
+    table: Table[Floats],
+    study: Study,
+    partition: Partition | None,
+    outcomes: dict[str, Outcome],
+    given_pi0: list[float] | None,
+    settings: dict[str, Any],
+) -> MembershipResult:
+    clusters, for_all_rows, cautious = study.clusters, study.for_all_rows, partition is not None
+    first, *others = outcomes.values()
+    statistic, pvalue = first.statistic, first.pvalue
+    for other in others:
+        statistic = np.where(other.pvalue > pvalue, other.statistic, statistic)
+        pvalue = np.maximum(pvalue, other.pvalue)
+    pips = [flat_pip(outcomes["flat"].pvalue, study, given_pi0)] if "flat" in outcomes else []
+    if partition is None:
+        statistic, outlier = np.abs(statistic), np.zeros(table.shape[0], dtype=bool)
+        testable = testable_clusters(pvalue, study.labels)
+    else:
+        pips.append(average_pip(partition, study, given_pi0))
+        outlier = partition.outlier
+        testable = np.full(len(clusters.names), len(partition.borders.pairs) > 0)
+    shares = null_shares(pvalue, study, given_pi0, cautious=cautious)
+    confidence, rivals = _confidence(table, study, partition)
+    return MembershipResult(
+        rows=table.rows,
+        groups=clusters,
+        owners=None if partition is None else partition.merging.owners,
+        rival_codes=for_all_rows(rivals, -1),
+        statistic=for_all_rows(statistic),
+        pvalue=for_all_rows(pvalue),
+        qvalue=for_all_rows(qvalues(pvalue, study, given_pi0, cautious=cautious)),
+        pip=for_all_rows(np.minimum.reduce(pips)),
+        confidence=for_all_rows(confidence),
+        outlier=outlier,
+        pi0=shares[0] if study.pool else pd.Series(shares, index=clusters.names, dtype=float),
+        baselines={
+            name: Baseline(
+                for_all_rows(np.abs(outcome.statistic)),
+                for_all_rows(outcome.statistic),
+                outcome.null,
+                for_all_rows(outcome.pvalue),
+            )
+            for name, outcome in outcomes.items()
         },
+        testable=testable,
+        smallest_pvalue=1 / (1 + np.min([o.resolution for o in outcomes.values()], axis=0)),
+        seed=study.run.seed,
+        settings=settings,
     )
 
 
-def _outcomes(study: Study, baseline: str) -> dict[str, Outcome]:
-    if baseline == "flat":
-        return {"flat": study.against_flat()}
-    if baseline == "average":
-        return {"average": study.against_average()}
-    return standing_outcomes(study)
+def _confidence(
+    table: Table[Floats], study: Study, partition: Partition | None
+) -> tuple[Floats, Ints]:
+    """For each tested row, the chance that its label is right, and the likeliest other cluster.
 
-
-def _checked_covariates(covariates: Any, table: Table[Floats]) -> Floats:
-    terms, n_columns = as_covariates(covariates, table, axis=1), table.shape[1]
-    basis = covariate_basis(terms)
-    needed = len(basis) + 2
-    if n_columns < needed:
-        raise ValueError(
-            f"F has no degrees of freedom: X has {n_columns} columns, and with "
-            f"{terms.shape[1]} covariates the test needs at least {needed}"
-        )
-    return basis[1:].T
-
-
-def _checked_counts(
-    n_synthetic: Any, n_resamples: Any, n_rows: int, refits: Refits
-) -> tuple[int, int]:
-    if n_synthetic is None:
-        n_synthetic = max(1, n_rows // 10)
-    n_synthetic = check_count("n_synthetic", n_synthetic, high=n_rows)
-    if n_resamples is None:
-        n_resamples = -(-refits.default_count(n_rows) // n_synthetic)
-    n_resamples = check_count("n_resamples", n_resamples)
-    return n_synthetic, n_resamples
-
-
-def _require_memory(study: Study) -> None:
-    count = study.n_synthetic * study.n_resamples
-    kept_centres = 0 if study.pool else study.n_resamples * study.centres.nbytes
-    null_bytes = _BYTES_PER_NULL_VALUE * count + kept_centres
-    require_memory(null_bytes, f"{count:,} null values", "lower n_resamples or n_synthetic")
-    refit_bytes = study.refit.bytes_needed(study.values, study.n_synthetic, study.run.n_jobs)
-    require_memory(null_bytes + refit_bytes, "the refits", "lower n_jobs, or reduce X by PCA")
-
-
-def _checked_strata(batches: Groups | None, tested: Ints, baseline: str) -> Codes:
-    if batches is None:
-        return np.zeros(len(tested), dtype=np.uint32)
-    present, codes, sizes = np.unique(
-        batches.codes[tested], return_inverse=True, return_counts=True
-    )
-    if baseline != "flat" and sizes.min() < MIN_STRATUM_ROWS:
-        raise ValueError(
-            f"stratum {batches.names.tolist()[present[sizes.argmin()]]!r} has {sizes.min()} "
-            f"clustered rows, and its baseline needs {MIN_STRATUM_ROWS}; merge it with another"
-        )
-    return codes.astype(np.uint32)
+    Where its cluster has no line, the chance is unknown and the nearest centre stands in.
+    """
+    clusters, workers, k = study.clusters, study.run.workers, len(study.clusters.names)
+    confidence, rivals = np.full(len(study.tested), np.nan), np.full(len(study.tested), -1)
+    if k <= MAX_CLUSTERS:
+        if partition is None:
+            borders = Borders.of_clusters(reduced(table.values, workers)[0], clusters, workers)
+        else:
+            borders = partition.cluster_borders
+        has_line = (clusters.sizes >= _core.FOLDS)[study.labels]
+        confidence = np.where(has_line, study.of_tested(borders.confidence), np.nan)
+        rivals = study.of_tested(borders.rival).copy()
+    if k > 1 and (lacking := np.flatnonzero(rivals < 0)).size:
+        centres = cluster_means(table.values, clusters.codes, k, workers)
+        rows = table.values[study.tested[lacking]]
+        rivals[lacking] = _core.rival_centres(rows, study.labels[lacking], centres, workers)
+    return confidence, rivals

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine.figures import OBSERVED, literal, new_figure
+from .._engine.figures import NULL, OBSERVED, literal, new_figure
 from .._engine.grouping import Groups
 from .._engine.inputs import Table
 from .._engine.types import Bools, Floats, Ints
@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 _SHOWN_POINTS = 20_000
 _SHOWN_LINES = 1500
 _NAMED = 30
+
+
+def distance_against_null(axis: "Axes", observed: Floats, null: Floats) -> None:
+    edges = np.linspace(-4, 8, 49)
+    for values, colour, name in ((null, NULL, "non-members"), (observed, OBSERVED, "rows")):
+        counts = np.histogram(values[~np.isnan(values)].clip(edges[0], edges[-1]), edges)[0]
+        axis.stairs(counts / counts.sum(), edges, fill=True, color=colour, alpha=0.6, label=name)
+    axis.set(title="Distance inside the nearest border", xlabel="SDs of noise", ylabel="share")
+    axis.legend(frameon=False)
 
 
 def plot_rows(groups: Groups, pip: Floats, table: Table[Floats]) -> "Figure":

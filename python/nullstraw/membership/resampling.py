@@ -1,14 +1,15 @@
-"""Null values for the membership test: F statistics of synthetic rows, after refits."""
+"""Refits for the membership test: where synthetic rows land, and their F statistics."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from .. import _core
 from .._engine.run import Run
-from .._engine.types import Codes, Floats, Ints
+from .._engine.types import Bools, Codes, Floats, Ints
 from .._engine.workers import Workers
 from ..clustering.base import Clusterer, Clustering, Refitter
 from ..clustering.kmeans import cluster_means
@@ -23,26 +24,32 @@ class NullValues:
     """One entry for each synthetic row."""
 
     statistics: Floats
-    #: The original cluster that matches the row's refitted one, if matching was asked for.
+    #: The original cluster that matches the row's refitted one, and the row that it replaced, as
+    #: far as the plan keeps them.
     labels: Codes
-    strata: Codes
+    rows: Codes
+    #: Whether the refit left it in no cluster. Empty if the algorithm never does so.
+    is_noise: Bools
+
+
+def default_count(n_rows: int, *, is_cheap: bool) -> int:
+    """How many null values to make. More of them only lower the smallest p-value."""
+    count = max(10 * n_rows, 10_000)
+    return count if is_cheap else min(count, max(n_rows, 100_000))
 
 
 class Refits(ABC):
     """A way to cluster again, once for each resample."""
 
-    def default_count(self, n_rows: int) -> int:
-        """How many null values to make."""
-        return max(10 * n_rows, 10_000)
+    #: Whether a refit costs much less than the first fit.
+    is_cheap: ClassVar[bool]
 
     @abstractmethod
     def bytes_needed(self, values: Floats, n_synthetic: int, n_jobs: int) -> int: ...
 
     @abstractmethod
-    def null_values(
-        self, plan: Plan, n_resamples: int, match: bool, run: Run, label: str
-    ) -> NullValues:
-        """With `match`, the refitted clusters are matched to the original ones."""
+    def null_values(self, plan: Plan, n_resamples: int, run: Run, label: str) -> NullValues:
+        """The synthetic rows of each resample in turn."""
 
 
 def refits_of(
@@ -58,6 +65,8 @@ def refits_of(
 class KernelRefits(Refits):
     """Refits in Rust, which start from `centres` or `medoids`."""
 
+    is_cheap = True
+
     clusterer: Clusterer
     centres: Floats
     medoids: list[int]
@@ -67,10 +76,8 @@ class KernelRefits(Refits):
         each: int = 12 * n_synthetic * values.shape[1] + 12 * len(values)
         return values.nbytes // 2 + (1 + n_jobs // 8) * each
 
-    def null_values(
-        self, plan: Plan, n_resamples: int, match: bool, run: Run, label: str
-    ) -> NullValues:
-        task = partial(_kernel_batch, plan, self, match)
+    def null_values(self, plan: Plan, n_resamples: int, run: Run, label: str) -> NullValues:
+        task = partial(_kernel_batch, plan, self)
         return _joined(list(run.map(task, n_resamples, label=label, threaded=True)))
 
 
@@ -78,31 +85,20 @@ class KernelRefits(Refits):
 class PythonRefits(Refits):
     """Refits in Python. They see the whole data, with the rows that are in no cluster."""
 
+    is_cheap = False
+
     refit: Refitter
     values: Floats
     #: The numbers in `values` of the plan's rows.
     tested: Ints
     centres: Floats
 
-    def default_count(self, n_rows: int) -> int:
-        # These refits cost as much as the first fit, and more only lowers the smallest p-value.
-        return min(super().default_count(n_rows), max(n_rows, 100_000))
-
     def bytes_needed(self, values: Floats, n_synthetic: int, n_jobs: int) -> int:
         return 2 * n_jobs * self.values.nbytes
 
-    def null_values(
-        self, plan: Plan, n_resamples: int, match: bool, run: Run, label: str
-    ) -> NullValues:
-        batches = list(run.map(partial(_python_batch, plan, self, match), n_resamples, label=label))
-        null = _joined([null for batch in batches for null, _ in batch])
-        is_noise = np.concatenate([is_noise for batch in batches for _, is_noise in batch])
-        # Rows called noise are not tested, so synthetic rows called noise do not count, as far as
-        # the data have noise too. If more are, the worst-fitting ones go.
-        n_dropped = int(len(is_noise) * (1 - len(plan.values) / len(self.values)))
-        noise = np.flatnonzero(is_noise)
-        dropped = noise[np.argsort(null.statistics[noise], kind="stable")[:n_dropped]]
-        return NullValues(*(np.delete(column, dropped) for column in vars(null).values()))
+    def null_values(self, plan: Plan, n_resamples: int, run: Run, label: str) -> NullValues:
+        batches = run.map(partial(_python_batch, plan, self), n_resamples, label=label)
+        return _joined([null for batch in batches for null in batch])
 
 
 def _joined(parts: list[NullValues]) -> NullValues:
@@ -112,22 +108,20 @@ def _joined(parts: list[NullValues]) -> NullValues:
     return NullValues(*map(np.concatenate, columns))
 
 
-def _kernel_batch(
-    plan: Plan, refit: KernelRefits, match: bool, indices: range, workers: Workers
-) -> NullValues:
-    statistics, labels, strata, centres = _core.jackstraw_null(
-        plan, refit, indices.start, indices.stop, match, workers
+def _kernel_batch(plan: Plan, refit: KernelRefits, indices: range, workers: Workers) -> NullValues:
+    statistics, labels, rows, centres = _core.jackstraw_null(
+        plan, refit, indices.start, indices.stop, workers
     )
-    if match:
+    if plan.keeps_clusters:
         refitted = centres.reshape(len(indices), *refit.centres.shape)
         for own, moved in zip(labels.reshape(len(indices), -1), refitted, strict=True):
             own[:] = match_clusters(moved, refit.centres)[own]
-    return NullValues(statistics, labels, strata)
+    return NullValues(statistics, labels, rows, np.empty(0, dtype=bool))
 
 
 def _python_batch(
-    plan: Plan, refit: PythonRefits, match: bool, indices: range, workers: Workers
-) -> list[tuple[NullValues, np.ndarray]]:
+    plan: Plan, refit: PythonRefits, indices: range, workers: Workers
+) -> list[NullValues]:
     batch, quiet = [], Workers()
     for index in indices:
         picked, flattened = _core.synthetic_rows(plan, index, quiet)
@@ -141,11 +135,12 @@ def _python_batch(
             centres = cluster_means(refit.values, labels, len(sizes), quiet, (rows, synthetic))
         if is_noise.any():
             own[is_noise] = _core.nearest_centres(synthetic[is_noise], centres, quiet)
-        strata = plan.strata[picked]
-        statistics = _core.f_statistics(synthetic, own, centres, strata, plan.frames, [], quiet)
-        statistics[(sizes[own] == 1) & ~is_noise] = 0
-        matched = match_clusters(centres, refit.centres)[own] if match else own
-        batch.append((NullValues(statistics, matched, strata), is_noise))
+        statistics = np.zeros(len(picked))
+        if plan.frame is not None:
+            statistics = _core.f_statistics(synthetic, own, centres, plan.frame, quiet)
+            statistics[(sizes[own] == 1) & ~is_noise] = 0
+        matched = match_clusters(centres, refit.centres)[own] if plan.keeps_clusters else own
+        batch.append(NullValues(statistics, matched, picked.astype(np.uint32), is_noise))
         workers.advance(1)
     return batch
 

@@ -13,26 +13,25 @@ from .._engine.options import check_number
 from .._engine.panels import observed_against_null, pip_histogram, pvalue_histogram
 from .._engine.result import Result
 from .._engine.types import Bools, Floats, Ints, MatrixLike
-from .baselines.power import LEVEL
+from .._engine.wording import counted, listed
+from ..groups.merging import LEVEL
+from ..groups.result import count_groups, verdict
 from .inclusion import null_share
-from .plots import plot_heatmap, plot_rows
+from .plots import distance_against_null, plot_heatmap, plot_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DEFAULT_PIP = 0.8
-_NON_MEMBER = {
-    "flat": "a row with no pattern across the columns",
-    "average": "noise around the clusters' midpoint",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """The rows' F and p-values against one baseline.
+    """The rows' statistics and p-values against one baseline.
 
-    Rows are ranked by `signed_statistic` among the values of `null_distribution`. With
-    `alternative="greater"`, both are F with the sign of the slope.
+    Rows are ranked by `signed_statistic` among the values of `null_distribution`. For "average" it
+    is the distance inside the nearest border. For "flat" it is F, which has the sign of the slope
+    if `alternative="greater"`.
     """
 
     statistic: Floats
@@ -43,20 +42,54 @@ class Baseline:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class MembershipResult(Result):
-    """One `statistic`, `pvalue`, `qvalue` and `pip` for each row; NaN for a row in no cluster.
+    """The outcome of `membership_test`. A row in no cluster has NaN for each number.
 
-    `baselines` holds those that decided the p-values. `pi0` is the share of non-members: a number,
-    or with `pool=False` a Series by cluster. `testable` and `smallest_pvalue` have one entry for
-    each cluster, in the order of `cluster_table()`.
+    Attributes
+    ----------
+    rows : pandas.Index
+        The names of the rows.
+    groups : Groups
+        The clusters as given: `names`, and in `codes` the position of each row's name.
+    owners : ndarray of shape (n_clusters,) or None
+        The number of each cluster's group. None for the flat baseline, which does not merge.
+    rival_codes : ndarray of shape (n_rows,)
+        The position of each row's `runner_up` among the clusters' names, or −1.
+    statistic : ndarray of shape (n_rows,)
+        The distance inside the nearest border, in SDs of the noise; for the flat baseline, F.
+    pvalue, qvalue : ndarray of shape (n_rows,)
+        The chance that a non-member has so large a statistic, and the least false discovery rate
+        at which the row counts as a member.
+    pip : ndarray of shape (n_rows,)
+        The posterior inclusion probability: the chance that the row is a member of its group.
+    confidence : ndarray of shape (n_rows,)
+        The chance that the row's label is the right one among the clusters as given, distinct or
+        not. NaN in a cluster of under five rows.
+    outlier : ndarray of shape (n_rows,)
+        Whether the row lies far from its group. The flat baseline marks none.
+    pi0 : float or Series
+        The share of non-members behind the q-values; with `pool=False`, by cluster.
+    baselines : dict
+        For each baseline: `statistic`, `signed_statistic`, `null_distribution` and `pvalue`.
+    testable : ndarray of shape (n_clusters,)
+        False if there is only one group or, for the flat baseline, if the cluster is itself flat.
+    smallest_pvalue : ndarray of shape (n_clusters,)
+        The smallest p-value that each cluster's null values allow.
+    settings : dict
+        The options that repeat the test.
+    seed : int
+        The seed that repeats it.
     """
 
     rows: "pd.Index[Any]"
     groups: Groups
+    owners: Ints | None
     rival_codes: Ints
     statistic: Floats
     pvalue: Floats
     qvalue: Floats
     pip: Floats
+    confidence: Floats
+    outlier: Bools
     pi0: "float | pd.Series[float]"
     baselines: dict[str, Baseline]
     testable: Bools
@@ -69,16 +102,35 @@ class MembershipResult(Result):
 
     @property
     def runner_up(self) -> np.ndarray:
-        """The cluster with the nearest centre, other than the row's own."""
+        """The likeliest cluster for each row, other than its own."""
         return self.groups.named(self.rival_codes)
+
+    @property
+    def n_groups(self) -> int | None:
+        """The number of distinct groups. None for the flat baseline."""
+        if self.owners is None:
+            return None
+        return count_groups(np.bincount(self.owners, self.groups.sizes))
 
     def keep(
         self, *, pip: float | None = None, fdr: float | None = None, untestable: bool = True
     ) -> Bools:
-        """A mask of the rows with a PIP of `pip` or more (default 0.8), or with q ≤ `fdr`.
+        """Mark the rows to keep. Outliers and rows in no cluster are never kept.
 
-        All rows of a cluster that is not testable are kept, unless `untestable` is False. Rows in
-        no cluster are never kept.
+        Parameters
+        ----------
+        pip : float, default 0.8
+            Keep the rows with this inclusion probability or more.
+        fdr : float, optional
+            Keep the rows with this q-value or less instead. That bounds the share of non-members
+            among the kept rows, so where they are rare it keeps them too.
+        untestable : bool, default True
+            Whether to keep the rows of a cluster that is not testable.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            True for each row to keep.
         """
         if fdr is None:
             passed = self.pip >= check_number(
@@ -89,12 +141,23 @@ class MembershipResult(Result):
         else:
             raise ValueError("give either pip or fdr, not both")
         exempt = np.append(~self.testable & untestable, False)
-        kept: Bools = passed | exempt[self.groups.codes]
+        kept: Bools = (passed | exempt[self.groups.codes]) & ~self.outlier
         return kept
 
     def cluster_table(self, *, pip: float | None = None, fdr: float | None = None) -> pd.DataFrame:
-        """For each cluster: its size, pi0, the share of rows that `keep` keeps, whether it is
-        testable, and the smallest p-value that its null values allow."""
+        """Sum the rows up by cluster.
+
+        Parameters
+        ----------
+        pip, fdr : float, optional
+            As for `keep`.
+
+        Returns
+        -------
+        DataFrame
+            Each cluster's size, pi0, share of rows kept, whether it is testable, and the smallest
+            p-value that its null values allow.
+        """
         kept, members = self.keep(pip=pip, fdr=fdr), self.groups.members
         if isinstance(self.pi0, pd.Series):
             shares = self.pi0.tolist()
@@ -102,7 +165,7 @@ class MembershipResult(Result):
             cautious = self.settings["baseline"] != "flat"
             shares = [float(null_share(self.pvalue[rows], cautious)) for rows in members]
         columns = {
-            "size": [len(rows) for rows in members],
+            "size": self.groups.sizes,
             "pi0": shares,
             "share_kept": [kept[rows].mean() for rows in members],
             "testable": self.testable,
@@ -111,63 +174,118 @@ class MembershipResult(Result):
         return pd.DataFrame(columns, index=self.groups.names.rename("cluster"))
 
     def to_frame(self) -> pd.DataFrame:
+        numbers = ("statistic", "pvalue", "qvalue", "pip", "confidence", "outlier")
         columns = {
             "cluster": self.labels,
             "runner_up": self.runner_up,
-            "statistic": self.statistic,
-            "pvalue": self.pvalue,
-            "qvalue": self.qvalue,
-            "pip": self.pip,
+            **{name: getattr(self, name) for name in numbers},
+            "keep": self.keep(),
         }
         return pd.DataFrame(columns, index=self.rows)
 
     def summary(self) -> str:
-        n, k = np.count_nonzero(self.groups.codes >= 0), len(self.groups.names)
-        passed = np.count_nonzero(self.pvalue < LEVEL)
-        non_member = " or ".join(_NON_MEMBER[name] for name in self.baselines)
-        sentences = [
-            f"{passed:,} of {n:,} rows ({passed / n:.0%}) in {k} cluster{'s' * (k > 1)} follow "
-            f"their centre more closely than {non_member} would (p < {LEVEL}).",
-            "That does not show that the clusters are distinct: split_test asks that.",
-        ]
-        if not self.testable.all():
-            sentences.append(
-                f"{self._listed(~self.testable)} cannot be told from the baseline, "
-                "so keep() drops no row there."
-            )
-        if (coarse := self.smallest_pvalue > 0.01).any():
+        n, k, n_groups = int(self.groups.sizes.sum()), len(self.groups.names), self.n_groups
+        if n_groups is not None:
+            sentences = [verdict(k, n_groups), self.rows_verdict()]
+        else:
+            passed = np.count_nonzero(self.pvalue < LEVEL)
+            sentences = [
+                f"{passed:,} of {n:,} rows ({passed / n:.0%}) in {counted(k, 'cluster')} follow "
+                f"their centre more closely than a non-member would (p < {LEVEL}).",
+                "That does not show that the clusters are distinct.",
+            ]
+            if not self.testable.all():
+                sentences.append(
+                    f"{self._listed(~self.testable)} cannot be told from the baseline, "
+                    "so no row is dropped there."
+                )
+        if n_groups != 1 and (coarse := self.smallest_pvalue > 0.01).any():
             sentences.append(f"{self._listed(coarse)} got too few null values to reach p = 0.01.")
         return " ".join(sentences)
 
+    def rows_verdict(self) -> str:
+        """Say how many rows are kept, and why the others are not.
+
+        Returns
+        -------
+        str
+            One sentence.
+        """
+        n, kept = int(self.groups.sizes.sum()), int(np.count_nonzero(self.keep()))
+        n_outliers = int(np.count_nonzero(self.outlier))
+        outliers = f"{n_outliers:,} {'is an outlier' if n_outliers == 1 else 'are outliers'}"
+        if self.n_groups == 1:
+            rest = f"; of {n:,} rows, {outliers} and the rest are kept" if n_outliers else ""
+            return f"With no border, no row can be tested and every p-value is 1{rest}."
+        if kept == n:
+            return f"All {n:,} rows belong to their group."
+        doubtful = n - kept - n_outliers
+        others = [f"{doubtful:,} {'is' if doubtful == 1 else 'are'} doubtful"] if doubtful else []
+        others += [outliers] if n_outliers else []
+        return f"{kept:,} of {n:,} rows belong to their group; {listed(others)}."
+
     def plot(self) -> "Figure":
-        """Histograms of p-values and PIPs by cluster, and observed against null F."""
-        figure, (axes,) = new_figure(1, 2 + len(self.baselines))
+        """Draw the p-values and PIPs by cluster, and the statistics beside their null values.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        tested = {name: b for name, b in self.baselines.items() if b.null_distribution.size}
+        figure, (axes,) = new_figure(1, 2 + len(tested))
         pvalue_histogram(axes[0], self.pvalue, self.groups)
         pip_histogram(axes[1], self.pip, self.groups)
-        for axis, (name, baseline) in zip(axes[2:], self.baselines.items(), strict=True):
-            observed_against_null(axis, baseline.statistic, np.abs(baseline.null_distribution))
-            axis.set_title(f"F against the {name} baseline")
+        for axis, (name, baseline) in zip(axes[2:], tested.items(), strict=True):
+            if name == "average" and self.owners is not None:
+                distance_against_null(axis, baseline.signed_statistic, baseline.null_distribution)
+            else:
+                observed_against_null(axis, baseline.statistic, baseline.null_distribution)
+                axis.set_title(f"F against the {name} baseline")
         return figure
 
     def plot_rows(self, X: MatrixLike) -> "Figure":
-        """The rows of the tested `X` on its first two principal components, shaded by PIP."""
+        """Draw the rows on their first two principal components, shaded by PIP.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The matrix that was tested.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
         return plot_rows(self.groups, self.pip, self._tested_table(X))
 
     def plot_heatmap(
         self, X: MatrixLike, *, pip: float | None = None, fdr: float | None = None
     ) -> "Figure":
-        """The clusters of the tested `X`, before and after `keep`."""
+        """Draw the clusters before and after `keep`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The matrix that was tested.
+        pip, fdr : float, optional
+            As for `keep`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
         return plot_heatmap(
             self.groups, self.pip, self._tested_table(X), self.keep(pip=pip, fdr=fdr)
         )
 
     def _tested_table(self, X: MatrixLike) -> Table[Floats]:
-        table = as_table(X, min_columns=2)
+        table = as_table(X)
         if table.shape[0] != len(self.rows):
             raise ValueError(f"X has shape {table.shape}, and the test had {len(self.rows)} rows")
         return table
 
     def _listed(self, chosen: Bools) -> str:
-        names = self.groups.names[chosen].tolist()
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        return f"Cluster{'s' * (len(names) > 1)} {', '.join(map(str, names[:5]))}{more}"
+        names = self.groups.names[chosen]
+        return f"Cluster{'s' * (len(names) > 1)} {listed(names)}"

@@ -1,7 +1,7 @@
 //! Synthetic rows, F statistics and whole runs of refits.
 
 use nullstraw_core::jackstraw::Jackstraw;
-use nullstraw_core::jackstraw::statistic::{Comparison, Frame};
+use nullstraw_core::jackstraw::statistic::Frame;
 use nullstraw_core::jackstraw::synthetic::{Plan, Resample, Source};
 use nullstraw_core::kmeans::lloyd::WarmLloyd;
 use nullstraw_core::kmeans::minibatch::WarmMiniBatch;
@@ -18,53 +18,50 @@ const PILOT_ROWS: usize = 2000;
 /// Python's `Frame`.
 #[derive(FromPyObject)]
 struct PyFrame<'py> {
-    origin: PyReadonlyArray1<'py, f64>,
-    weights: PyReadonlyArray1<'py, f64>,
     nuisance: PyReadonlyArray2<'py, f64>,
     degrees_of_freedom: f64,
-    prior_freedom: f64,
 }
 
-fn to_frames(frames: &[PyFrame]) -> Vec<Frame> {
-    let convert = |frame: &PyFrame| Frame {
-        origin: frame.origin.as_array().to_vec(),
-        weights: frame.weights.as_array().to_vec(),
-        nuisance: frame.nuisance.as_array().iter().copied().collect(),
-        degrees_of_freedom: frame.degrees_of_freedom,
-        prior_freedom: frame.prior_freedom,
-    };
-    frames.iter().map(convert).collect()
+impl PyFrame<'_> {
+    fn frame(&self) -> Frame {
+        Frame {
+            nuisance: self.nuisance.as_array().iter().copied().collect(),
+            degrees_of_freedom: self.degrees_of_freedom,
+        }
+    }
 }
 
-/// Python's `Donors`.
+/// Python's `Moves`.
 #[derive(FromPyObject)]
-struct PyDonors<'py> {
-    columns: PyReadonlyArray2<'py, f64>,
-    bounds: PyReadonlyArray1<'py, u32>,
-    pools: PyReadonlyArray1<'py, u32>,
-    whole: Vec<bool>,
+struct PyMoves<'py> {
+    steps: PyReadonlyArray2<'py, f64>,
+    borders: PyReadonlyArray1<'py, u32>,
+    amounts: PyReadonlyArray1<'py, f64>,
 }
 
 /// Python's `Plan`.
 #[derive(FromPyObject)]
 struct PyPlan<'py> {
     values: PyReadonlyArray2<'py, f64>,
-    strata: PyReadonlyArray1<'py, u32>,
-    frames: Vec<PyFrame<'py>>,
-    donors: Option<PyDonors<'py>>,
     n_synthetic: usize,
     seed: u64,
+    keeps_clusters: bool,
+    keeps_rows: bool,
+    frame: Option<PyFrame<'py>>,
+    centred: bool,
+    moves: Option<PyMoves<'py>>,
 }
 
 impl PyPlan<'_> {
     fn plan(&self) -> PyResult<Plan<'_>> {
-        let source = match &self.donors {
-            None => Source::OwnValues,
-            Some(donors) => Source::Donors {
-                columns: as_rows(&donors.columns)?,
-                bounds: donors.bounds.as_slice()?,
-                pools: donors.pools.as_slice()?,
-                whole: &donors.whole,
+        let source = match &self.moves {
+            None => Source::OwnValues {
+                centred: self.centred,
+            },
+            Some(moves) => Source::Moves {
+                steps: as_rows(&moves.steps)?,
+                borders: moves.borders.as_slice()?,
+                amounts: moves.amounts.as_slice()?,
             },
         };
         let (n_synthetic, seed) = (self.n_synthetic, self.seed);
@@ -110,28 +107,19 @@ fn synthetic_rows<'py>(
     ))
 }
 
-/// The signed F of each row against its centre, in the frame of its stratum.
+/// The signed F of each row against its centre.
 #[pyfunction]
 fn f_statistics<'py>(
     values: PyReadonlyArray2<'py, f64>,
     labels: PyReadonlyArray1<u32>,
     centres: PyReadonlyArray2<f64>,
-    strata: PyReadonlyArray1<u32>,
-    frames: Vec<PyFrame>,
-    own_weights: Vec<f64>,
+    frame: PyFrame,
     workers: Workers,
 ) -> PyResult<Vector<'py, f64>> {
-    let comparison = Comparison {
-        rows: as_rows(&values)?,
-        labels: labels.as_slice()?,
-        centres: as_rows(&centres)?,
-        strata: strata.as_slice()?,
-        frames: &to_frames(&frames),
-        own_weights: &own_weights,
-    };
-    let mut out = vec![0.0; comparison.rows.count()];
+    let (rows, labels, centres) = (as_rows(&values)?, labels.as_slice()?, as_rows(&centres)?);
+    let (frame, mut out) = (frame.frame(), vec![0.0; rows.count()]);
     workers.run(values.py(), |context| {
-        comparison.write_statistics(&mut out, context)
+        frame.write_statistics(rows, labels, centres, &mut out, context)
     })?;
     Ok(out.into_pyarray(values.py()))
 }
@@ -143,7 +131,7 @@ type Null<'py> = (
     Vector<'py, f64>,
 );
 
-/// Statistics, clusters, strata and (if kept) centres of resamples `start..stop`, flattened.
+/// Statistics, clusters, replaced rows and centres of resamples `start..stop`, flattened.
 #[pyfunction]
 fn jackstraw_null<'py>(
     py: Python<'py>,
@@ -151,7 +139,6 @@ fn jackstraw_null<'py>(
     refit: PyRefit,
     start: u64,
     stop: u64,
-    keep_centres: bool,
     workers: Workers,
 ) -> PyResult<Null<'py>> {
     let (centres, algorithm, medoids) = (
@@ -159,11 +146,16 @@ fn jackstraw_null<'py>(
         refit.clusterer.kernel,
         &refit.medoids,
     );
+    let frame = plan.frame.as_ref().map(PyFrame::frame);
     let jackstraw = Jackstraw {
         plan: plan.plan()?,
-        strata: plan.strata.as_slice()?,
-        frames: &to_frames(&plan.frames),
-        kept_centres: if keep_centres { centres.count() } else { 0 },
+        frame: frame.as_ref(),
+        keeps_rows: plan.keeps_rows,
+        kept_centres: if plan.keeps_clusters {
+            centres.count()
+        } else {
+            0
+        },
     };
     let (rows, indices) = (jackstraw.plan.rows, start..stop);
     let null = workers.run(py, |context| match algorithm {
@@ -187,7 +179,7 @@ fn jackstraw_null<'py>(
     Ok((
         null.statistics.into_pyarray(py),
         null.labels.into_pyarray(py),
-        null.strata.into_pyarray(py),
+        null.rows.into_pyarray(py),
         null.centres.into_pyarray(py),
     ))
 }

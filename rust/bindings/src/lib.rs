@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 mod clustering;
 mod correlation;
+mod groups;
 mod jackstraw;
 mod leiden;
 mod margins;
@@ -18,6 +19,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     leiden::register(module)?;
     margins::register(module)?;
     clustering::register(module)?;
+    groups::register(module)?;
     jackstraw::register(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     pca::register(module)?;

@@ -1,6 +1,7 @@
 //! The numeric kernels of nullstraw. Nothing here knows about Python.
 
 pub mod correlation;
+pub mod groups;
 pub mod jackstraw;
 pub mod kmeans;
 pub mod leiden;

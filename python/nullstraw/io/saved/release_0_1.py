@@ -8,13 +8,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .records import Fields, build
 
 
 def _membership(old: Fields) -> Any:
     """Fields: rows, groups, rival_codes, statistic, pvalue, qvalue, pip, pi0, baselines, testable,
-    smallest_pvalue, seed and settings."""
-    return build("MembershipResult", old)
+    smallest_pvalue, seed and settings. It merged no clusters, and had no confidence or outliers."""
+    n_rows = len(old["rows"])
+    added = {"confidence": np.full(n_rows, np.nan), "outlier": np.zeros(n_rows, dtype=bool)}
+    return build("MembershipResult", old | added | {"owners": None})
 
 
 def _baseline(old: Fields) -> Any:

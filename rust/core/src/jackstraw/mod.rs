@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::parallel::{Cancelled, Context};
 use crate::rows::Rows;
-use statistic::{Comparison, Frame};
+use statistic::Frame;
 use synthetic::{Plan, Resample};
 
 /// Past this many bytes of buffers, threads share a few refits instead of taking one each.
@@ -45,18 +45,20 @@ pub trait Refit: Sync {
     ) -> Result<Refitted, Cancelled>;
 }
 
-/// For each resample in turn: its synthetic rows' statistics, clusters and strata, and its centres.
+/// For each resample in turn: its synthetic rows' statistics and clusters, the rows that
+/// they replaced, and its centres.
 pub struct NullValues {
     pub statistics: Vec<f64>,
     pub labels: Vec<u32>,
-    pub strata: Vec<u32>,
+    pub rows: Vec<u32>,
     pub centres: Vec<f64>,
 }
 
 pub struct Jackstraw<'a> {
     pub plan: Plan<'a>,
-    pub strata: &'a [u32],
-    pub frames: &'a [Frame],
+    /// With none, no statistics are computed.
+    pub frame: Option<&'a Frame>,
+    pub keeps_rows: bool,
     /// How many centres to record for each resample: all of them, or none and no clusters either.
     pub kept_centres: usize,
 }
@@ -73,7 +75,7 @@ impl Jackstraw<'_> {
         let mut null = NullValues {
             statistics: vec![0.0; count * s],
             labels: vec![0; count * s],
-            strata: vec![0; count * s],
+            rows: vec![0; count * s],
             centres: vec![0.0; count * kept],
         };
         let mut kept_centres = null.centres.chunks_exact_mut(kept.max(1));
@@ -81,7 +83,7 @@ impl Jackstraw<'_> {
             .zip(
                 null.labels
                     .chunks_exact_mut(s)
-                    .zip(null.strata.chunks_exact_mut(s)),
+                    .zip(null.rows.chunks_exact_mut(s)),
             )
             .map(|slots| (slots, kept_centres.next()));
         let queue = Mutex::new(queue);
@@ -95,17 +97,19 @@ impl Jackstraw<'_> {
             .with_max_len(1)
             .try_for_each(|_| {
                 let (mut resample, mut scratch) = (Resample::default(), R::Scratch::default());
-                while let Some((((index, statistics), (labels, strata)), centres)) = take() {
+                while let Some((((index, statistics), (labels, rows)), centres)) = take() {
                     self.plan.draw(index, &mut resample);
                     let hybrid = resample.hybrid();
                     let refitted = refit.refit(hybrid, &mut scratch, context)?;
                     // Zeros that are never written take no memory.
-                    if self.frames.len() > 1 {
-                        for (stratum, &row) in strata.iter_mut().zip(hybrid.picked) {
-                            *stratum = self.strata[row];
-                        }
+                    if self.keeps_rows {
+                        rows.iter_mut()
+                            .zip(hybrid.picked)
+                            .for_each(|(out, &row)| *out = row as u32);
                     }
-                    self.score(hybrid.synthetic, strata, &refitted, statistics, context)?;
+                    if let Some(frame) = self.frame {
+                        score(frame, hybrid.synthetic, &refitted, statistics, context)?;
+                    }
                     if let Some(centres) = centres {
                         labels.copy_from_slice(&refitted.labels);
                         centres.copy_from_slice(&refitted.centres);
@@ -116,30 +120,21 @@ impl Jackstraw<'_> {
             })?;
         Ok(null)
     }
+}
 
-    fn score(
-        &self,
-        rows: Rows,
-        strata: &[u32],
-        refitted: &Refitted,
-        out: &mut [f64],
-        context: &Context,
-    ) -> Result<(), Cancelled> {
-        let comparison = Comparison {
-            rows,
-            labels: &refitted.labels,
-            centres: Rows::new(&refitted.centres, rows.width),
-            strata,
-            frames: self.frames,
-            own_weights: &[],
-        };
-        comparison.write_statistics(out, context)?;
-        for (slot, others) in &refitted.own_centres {
-            let frame = &self.frames[strata[*slot] as usize];
-            out[*slot] = others
-                .as_ref()
-                .map_or(0.0, |mean| frame.score(rows.row(*slot), mean));
-        }
-        Ok(())
+fn score(
+    frame: &Frame,
+    rows: Rows,
+    refitted: &Refitted,
+    out: &mut [f64],
+    context: &Context,
+) -> Result<(), Cancelled> {
+    let centres = Rows::new(&refitted.centres, rows.width);
+    frame.write_statistics(rows, &refitted.labels, centres, out, context)?;
+    for (slot, others) in &refitted.own_centres {
+        out[*slot] = others
+            .as_ref()
+            .map_or(0.0, |mean| frame.score(rows.row(*slot), mean));
     }
+    Ok(())
 }

@@ -11,25 +11,18 @@ const ROUNDING: f64 = 1e-27;
 /// All fits closer than this count as equally perfect, so F stays finite.
 const PERFECT_FIT: f64 = 1e-12;
 
-/// The coordinates in which a baseline compares rows with centres.
+/// What a row is compared with its centre apart from.
 pub struct Frame {
-    pub origin: Vec<f64>,
-    pub weights: Vec<f64>,
     /// Orthonormal rows that span the intercept and the covariates.
     pub nuisance: Vec<f64>,
     pub degrees_of_freedom: f64,
-    /// How many more degrees of freedom say that the residual variance is one.
-    pub prior_freedom: f64,
 }
 
 impl Frame {
     /// Writes what the nuisance terms leave of `row`, and returns its sum of squares.
     #[inline(always)]
     fn residual(&self, row: &[f64], out: &mut [f64]) -> f64 {
-        let terms = row.iter().zip(&self.origin).zip(&self.weights);
-        for (out, ((value, origin), weight)) in out.iter_mut().zip(terms) {
-            *out = (value - origin) * weight;
-        }
+        out.copy_from_slice(row);
         let mut removed = 0.0;
         for direction in self.nuisance.chunks_exact(row.len()) {
             let along = dot(out, direction);
@@ -66,9 +59,7 @@ impl Frame {
         }
         let along = dot(buffer, direction);
         let explained = (along * along / total).min(1.0 - PERFECT_FIT);
-        let unexplained = 1.0 - explained + self.prior_freedom / total;
-        let freedom = self.degrees_of_freedom + self.prior_freedom;
-        (freedom * explained / unexplained).copysign(along)
+        (self.degrees_of_freedom * explained / (1.0 - explained)).copysign(along)
     }
 
     pub fn score(&self, row: &[f64], centre: &[f64]) -> f64 {
@@ -76,58 +67,29 @@ impl Frame {
         self.direction(centre, &mut direction);
         self.signed_f(row, &direction, &mut buffer)
     }
-}
 
-/// Rows, each with a centre and a frame to be compared in.
-pub struct Comparison<'a> {
-    pub rows: Rows<'a>,
-    pub labels: &'a [u32],
-    pub centres: Rows<'a>,
-    pub strata: &'a [u32],
-    pub frames: &'a [Frame],
-    /// For each cluster, the weight that a row has in its centre and that is to be taken out.
-    /// Empty for none.
-    pub own_weights: &'a [f64],
-}
-
-impl Comparison<'_> {
-    pub fn write_statistics(&self, out: &mut [f64], context: &Context) -> Result<(), Cancelled> {
-        let (width, k) = (self.rows.width, self.centres.count());
-        let piece = piece_rows(width);
-        // Rows share a direction for each frame and centre, unless there are more of those.
-        let shared = self.own_weights.is_empty() && self.frames.len() * k <= out.len();
-        let mut directions = vec![
-            0.0;
-            if shared {
-                self.frames.len() * k * width
-            } else {
-                0
-            }
-        ];
-        for (index, out) in directions.chunks_exact_mut(width).enumerate() {
-            self.frames[index / k].direction(self.centres.row(index % k), out);
+    /// The statistic of each row against the centre that its label names.
+    pub fn write_statistics(
+        &self,
+        rows: Rows,
+        labels: &[u32],
+        centres: Rows,
+        out: &mut [f64],
+        context: &Context,
+    ) -> Result<(), Cancelled> {
+        let (width, piece) = (rows.width, piece_rows(rows.width));
+        let mut directions = vec![0.0; centres.values.len()];
+        for (centre, out) in centres.iter().zip(directions.chunks_exact_mut(width)) {
+            self.direction(centre, out);
         }
         let directions = Rows::new(&directions, width);
         out.par_chunks_mut(piece)
             .enumerate()
             .try_for_each(|(number, out)| {
-                let (mut buffer, mut own) = (vec![0.0; width], vec![0.0; width]);
+                let mut buffer = vec![0.0; width];
                 dispatch!(context.level, _ => for (index, out) in (number * piece..).zip(out) {
-                    let (row, label) = (self.rows.row(index), self.labels[index] as usize);
-                    let stratum = self.strata[index] as usize;
-                    let frame = &self.frames[stratum];
-                    let direction = if shared {
-                        directions.row(stratum * k + label)
-                    } else {
-                        let weight = self.own_weights.get(label).map_or(0.0, |w| w / (1.0 - w));
-                        let pairs = self.centres.row(label).iter().zip(row);
-                        for (out, (centre, value)) in buffer.iter_mut().zip(pairs) {
-                            *out = centre + weight * (centre - value);
-                        }
-                        frame.direction(&buffer, &mut own);
-                        &own
-                    };
-                    *out = frame.signed_f(row, direction, &mut buffer);
+                    let direction = directions.row(labels[index] as usize);
+                    *out = self.signed_f(rows.row(index), direction, &mut buffer);
                 });
                 context.check()
             })

@@ -10,18 +10,14 @@ use crate::subsets::{below, subset};
 
 /// Where the values of a synthetic row come from.
 pub enum Source<'a> {
-    /// Each is drawn from the values of the row that is replaced.
-    OwnValues,
-    /// Each is drawn from its own column in a pool of donor rows.
-    Donors {
-        /// One row for each column of the data, with the pools side by side.
-        columns: Rows<'a>,
-        /// Pool `i` is `bounds[i]..bounds[i + 1]`.
-        bounds: &'a [u32],
-        /// The pool of each row of the data.
-        pools: &'a [u32],
-        /// For each pool, whether one donor gives all the values, which keeps their correlations.
-        whole: &'a [bool],
+    /// Each is drawn from the values of the row that is replaced, and then perhaps centred.
+    OwnValues { centred: bool },
+    /// The row that is replaced moves to a border, by an amount of that border's step.
+    Moves {
+        steps: Rows<'a>,
+        /// One or more rounds of moves for all the rows. The resamples take the rounds in turn.
+        borders: &'a [u32],
+        amounts: &'a [f64],
     },
 }
 
@@ -65,57 +61,50 @@ impl Plan<'_> {
             .for_each(|(number, (out, picked))| {
                 let mut stream = stream(values_seed, number as u64);
                 for (out, &row) in out.chunks_exact_mut(width).zip(picked) {
-                    self.write_row(row, out, &mut stream);
+                    self.write_row(index, row, out, &mut stream);
                 }
             });
     }
 
     #[inline(always)]
-    fn write_row(&self, row: usize, out: &mut [f64], stream: &mut Stream) {
+    fn write_row(&self, index: u64, row: usize, out: &mut [f64], stream: &mut Stream) {
+        let values = self.rows.row(row);
         match self.source {
-            Source::OwnValues => {
-                let values = self.rows.row(row);
-                fill(out, stream, |_, bits| values[below(bits, values.len())]);
+            Source::OwnValues { centred } => {
+                fill(out, stream, |bits| values[below(bits, values.len())]);
+                if centred {
+                    let mean = out.iter().sum::<f64>() / out.len() as f64;
+                    out.iter_mut().for_each(|value| *value -= mean);
+                }
             }
-            Source::Donors {
-                columns,
-                bounds,
-                pools,
-                whole,
+            Source::Moves {
+                steps,
+                borders,
+                amounts,
             } => {
-                let pool = pools[row] as usize;
-                let (start, size) = (
-                    bounds[pool] as usize,
-                    (bounds[pool + 1] - bounds[pool]) as usize,
-                );
-                let value = |column: usize, bits| {
-                    columns.values[column * columns.width + start + below(bits, size)]
-                };
-                if whole[pool] {
-                    let bits = stream.next_u32();
+                let n_rows = self.rows.count();
+                let entry = (index % (borders.len() / n_rows) as u64) as usize * n_rows + row;
+                out.copy_from_slice(values);
+                if (borders[entry] as usize) < steps.count() {
+                    let step = steps.row(borders[entry] as usize);
                     out.iter_mut()
-                        .enumerate()
-                        .for_each(|(column, out)| *out = value(column, bits));
-                } else {
-                    fill(out, stream, value);
+                        .zip(step)
+                        .for_each(|(out, step)| *out += amounts[entry] * step);
                 }
             }
         }
     }
 }
 
-/// Sets each cell to `value(column, 32 random bits)`.
+/// Sets each cell to `value(32 random bits)`.
 #[inline(always)]
-fn fill(out: &mut [f64], stream: &mut Stream, value: impl Fn(usize, u32) -> f64) {
+fn fill(out: &mut [f64], stream: &mut Stream, value: impl Fn(u32) -> f64) {
     let (pairs, rest) = out.as_chunks_mut::<2>();
-    for (index, pair) in pairs.iter_mut().enumerate() {
+    for pair in pairs {
         let bits = stream.next_u64();
-        *pair = [
-            value(2 * index, bits as u32),
-            value(2 * index + 1, (bits >> 32) as u32),
-        ];
+        *pair = [value(bits as u32), value((bits >> 32) as u32)];
     }
     if let [last] = rest {
-        *last = value(2 * pairs.len(), stream.next_u32());
+        *last = value(stream.next_u32());
     }
 }

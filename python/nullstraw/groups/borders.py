@@ -1,0 +1,66 @@
+"""The borders between sets of rows, and what they say about each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .. import _core
+from .._engine.grouping import Groups
+from .._engine.types import Bools, Codes, Floats, Ints
+from .._engine.workers import Workers
+
+# Lines go to a set's neighbours and to this many nearest sets: a doublet may be of any two.
+_NEAREST = 10
+# A group reaches this many noise SDs towards another. What lies beyond both is border too, since
+# a blend of two far groups is seldom half and half.
+_EXTENT = 4.5
+
+
+@dataclass(frozen=True)
+class Borders:
+    """Pair lines between the sets that are large enough for one. Arrays have an entry a row."""
+
+    lines: _core.Lines
+    #: The two sets of each line.
+    pairs: Ints
+    #: How far the row lies inside its nearest border, in noise SDs. Infinite if it has no border.
+    distance: Floats
+    #: The least chance, on any line, that the row is of its own set's kind.
+    inclusion: Floats
+    #: The chance that its own set is the right one, and the likeliest of the others, or −1.
+    confidence: Floats
+    rival: Ints
+    #: Whether the row lies on the rival's side.
+    crossed: Bools
+
+    @classmethod
+    def of(
+        cls, values: Floats, labels: Codes, centres: Floats, fitted: Bools, workers: Workers
+    ) -> "Borders":
+        """`fitted` marks the sets that get lines."""
+        sets = np.flatnonzero(fitted)
+        adjacent = {(a, b) for a, b in _core.adjacent_pairs(centres[sets], workers)}
+        near = nearest_first(centres[sets])[:, :_NEAREST].tolist()
+        chosen = sorted(
+            adjacent | {(min(a, b), max(a, b)) for a, bs in enumerate(near) for b in bs}
+        )
+        pairs = sets[np.array(chosen, dtype=np.int64).reshape(-1, 2)]
+        marked = [(pair, key in adjacent) for pair, key in zip(pairs.tolist(), chosen, strict=True)]
+        lines = _core.Lines(values, labels, len(centres), marked, workers)
+        distance, inclusion, confidence, rival, crossed = lines.judge(values, _EXTENT, workers)
+        rival_codes = rival.view(np.int32).astype(np.int64)
+        return cls(lines, pairs, distance, inclusion, confidence, rival_codes, crossed)
+
+    @classmethod
+    def of_clusters(cls, values: Floats, clusters: Groups, workers: Workers) -> "Borders":
+        labels, k = clusters.codes.astype(np.uint32), len(clusters.names)
+        centres = _core.robust_centres(values, labels, k, workers).reshape(k, -1)
+        return cls.of(values, labels, centres, clusters.sizes >= _core.FOLDS, workers)
+
+
+def nearest_first(centres: Floats) -> Ints:
+    """For each centre, the others by rising distance."""
+    distances = cdist(centres, centres)
+    np.fill_diagonal(distances, -1)
+    return np.argsort(distances, axis=1, kind="stable")[:, 1:]

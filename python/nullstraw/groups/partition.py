@@ -1,0 +1,127 @@
+"""The user's clusters and the groups that they make, from which every test starts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._engine.grouping import Groups
+from .._engine.inputs import Table, as_groups
+from .._engine.run import Run
+from .._engine.threads import single_threaded_libraries
+from .._engine.types import Bools, Codes, Floats, Ints, MatrixLike
+from .._engine.workers import Workers
+from .._linalg.pca import leading_axes
+from ..clustering.finding import as_clustered, find_labels
+from .batches import batch_counts, merge_across_batches
+from .borders import Borders, nearest_first
+from .merging import Merging, merge, relabelled
+
+MAX_CLUSTERS = 1000
+# Wider data is reduced to this many principal components. It bounds the cost of a line.
+_MOST_COLUMNS = 64
+# An outlier's log distance from its group is this many robust SDs above the median.
+_REMOTE = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    table: Table[Floats]
+    clusters: Groups
+    strata: Groups | None
+    #: The rows as the lines see them: on `axes` if there are any, and less their batch's shift.
+    values: Floats
+    axes: Floats | None
+    merging: Merging
+    workers: Workers
+
+    @classmethod
+    @single_threaded_libraries()
+    def of(
+        cls, table: Table[Floats], clusters: Groups, strata: Groups | None, workers: Workers
+    ) -> "Partition":
+        if (k := len(clusters.names)) > MAX_CLUSTERS:
+            raise ValueError(f"clusters has {k:,} different labels; the most is {MAX_CLUSTERS:,}")
+        values, axes = reduced(table.values, workers)
+        if strata is None:
+            merging = merge(values, clusters.codes, k, workers)
+        else:
+            counts = batch_counts(clusters, strata)
+            values, merging = merge_across_batches(
+                values, clusters.codes, strata.codes, counts, workers
+            )
+        return cls(table, clusters, strata, values, axes, merging, workers)
+
+    @cached_property
+    def groups(self) -> Groups:
+        """The clusters after merging. A group is named after its first cluster."""
+        owners = self.merging.owners
+        first = np.unique(owners, return_index=True)[1]
+        return Groups(np.append(owners, -1)[self.clusters.codes], self.clusters.names[first])
+
+    @cached_property
+    def distinct(self) -> Bools:
+        """For each group, whether it is more than a few rows that stand alone."""
+        return self.groups.sizes >= _core.FOLDS
+
+    @property
+    def nearest(self) -> Ints:
+        """For each distinct group, the nearest other one; otherwise −1."""
+        nearest, distinct = np.full(len(self.distinct), -1), np.flatnonzero(self.distinct)
+        if len(distinct) > 1:
+            nearest[distinct] = distinct[nearest_first(self.merging.centres[distinct])[:, 0]]
+        return nearest
+
+    @cached_property
+    def borders(self) -> Borders:
+        """Between the distinct groups."""
+        centres = self.merging.centres
+        return Borders.of(self.values, self._labels, centres, self.distinct, self.workers)
+
+    @cached_property
+    def cluster_borders(self) -> Borders:
+        """Between the clusters as they were given."""
+        if not self.merging.joins:
+            return self.borders
+        return Borders.of_clusters(self.values, self.clusters, self.workers)
+
+    @property
+    def placed(self) -> Ints:
+        """Each row's group, by lines that were fitted without the row."""
+        return np.where(self.borders.crossed, self.borders.rival, self.groups.codes)
+
+    @cached_property
+    def outlier(self) -> Bools:
+        """The rows that lie far from their group, or in one of a few rows that stand alone."""
+        scores = _core.remoteness(self.values, self._labels, len(self.distinct), self.workers)
+        alone = np.append(~self.distinct & self.distinct.any(), False)
+        outlier: Bools = (scores > _REMOTE) | alone[self.groups.codes]
+        return outlier
+
+    @cached_property
+    def _labels(self) -> Codes:
+        return relabelled(self.clusters.codes, self.merging.owners)
+
+
+def partition_of(X: MatrixLike, clusters: Any, algorithm: Any, strata: Any, run: Run) -> Partition:
+    """From the arguments of a public call. Labels may come from any algorithm."""
+    table, clusters, last_step = as_clustered(X, clusters, algorithm, run)
+    batches = as_strata(strata, table)
+    labels = find_labels(table, clusters, last_step, run.child(0))
+    return Partition.of(table, labels, batches, run.workers)
+
+
+def as_strata(strata: Any, table: Table[Any]) -> Groups | None:
+    return None if strata is None else as_groups(strata, table, name="strata", noise=False)
+
+
+def reduced(values: Floats, workers: Workers) -> tuple[Floats, Floats | None]:
+    """Wide data on its leading principal components, and their axes."""
+    if values.shape[1] <= _MOST_COLUMNS:
+        return values, None
+    axes = leading_axes(values, _MOST_COLUMNS, workers)
+    if len(axes) == 0:
+        axes = np.eye(1, values.shape[1])
+    return values @ axes.T, axes

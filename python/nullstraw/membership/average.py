@@ -1,0 +1,83 @@
+"""The default baseline: a non-member lies on the border between two groups."""
+
+import numpy as np
+
+from .._engine.types import Codes, Floats
+from ..groups.partition import Partition
+from .plan import Moves
+from .resampling import UNMATCHED, NullValues, default_count
+from .study import Outcome, Study
+
+
+def against_average(study: Study, partition: Partition) -> Outcome:
+    """A row's statistic is its distance from the nearest border, in SDs of the noise."""
+    n_synthetic, n_resamples = study.counts
+    n_rows, k = len(study.tested), len(study.clusters.names)
+    if len(partition.borders.pairs) == 0:
+        return Outcome(np.zeros(n_rows), np.empty(0), np.ones(n_rows), np.zeros(k, dtype=np.int64))
+
+    if study.refits is None:
+        null = _without_refits(study, partition, n_synthetic * n_resamples)
+    else:
+        null = _with_refits(study, partition, n_synthetic, n_resamples)
+    distance = study.of_tested(partition.borders.distance)
+    groups = study.of_tested(partition.groups.codes).astype(np.uint32)
+    outcome = study.outcome(np.where(np.isfinite(distance), distance, 0), null, groups)
+    outcome.pvalue[
+        study.of_tested(partition.outlier) | (study.clusters.sizes == 1)[study.labels]
+    ] = 1
+    return outcome
+
+
+def _without_refits(study: Study, partition: Partition, count: int) -> NullValues:
+    """Real rows keep their labels, and each synthetic row joins the group on whose side it lies."""
+    n_rows = len(study.tested)
+    rounds, rest = divmod(count, n_rows)
+    some = np.sort(study.run.generator(2).choice(n_rows, rest, replace=False, shuffle=False))
+    rows = np.r_[np.tile(np.arange(n_rows), rounds), some].astype(np.uint32)
+    groups, distances = _placed(study, partition, rows, _moves(study, partition, rows), rows[:0])
+    return NullValues(distances, groups, rows, np.empty(0, dtype=bool))
+
+
+def _with_refits(
+    study: Study, partition: Partition, n_synthetic: int, n_resamples: int
+) -> NullValues:
+    """The synthetic rows hide among the real ones, and the algorithm decides on their groups."""
+    n_rows, lines = len(study.tested), partition.borders.lines
+    rounds = min(n_resamples, -(-default_count(n_rows, is_cheap=False) // n_rows))
+    borders, amounts = _moves(study, partition, np.tile(np.arange(n_rows, dtype=np.uint32), rounds))
+    steps = lines.steps().reshape(-1, partition.values.shape[1])
+    moves = Moves(steps if partition.axes is None else steps @ partition.axes, borders, amounts)
+    null = study.refitted("average", moves=moves, keeps_clusters=True, keeps_rows=True)
+
+    starts = np.arange(n_resamples)[:, None] % rounds * n_rows
+    entries = (starts + null.rows.reshape(n_resamples, n_synthetic)).reshape(-1)
+    owners = np.append(partition.merging.owners, UNMATCHED).astype(np.uint32)
+    refitted = owners.take(null.labels, mode="clip")
+    chosen = borders[entries], amounts[entries]
+    groups, distances = _placed(study, partition, null.rows, chosen, refitted)
+    return NullValues(distances, groups, null.rows, null.is_noise)
+
+
+def _moves(study: Study, partition: Partition, rows: Codes) -> tuple[Codes, Floats]:
+    """An outlier has p = 1 wherever it lies, so it is sent to no border and gives no null value."""
+    donors, seed = _in_data(study, rows), study.run.kernel_seed(3)
+    borders, amounts = partition.borders.lines.draw(
+        partition.values, donors, seed, partition.workers
+    )
+    borders[partition.outlier[donors]] = UNMATCHED
+    return borders, amounts
+
+
+def _placed(
+    study: Study, partition: Partition, rows: Codes, moves: tuple[Codes, Floats], groups: Codes
+) -> tuple[Codes, Floats]:
+    lines, donors = partition.borders.lines, _in_data(study, rows)
+    return lines.place_synthetic(partition.values, donors, moves, groups, partition.workers)
+
+
+def _in_data(study: Study, rows: Codes) -> Codes:
+    """From positions among the tested rows to row numbers."""
+    if len(study.tested) == len(study.all_values):
+        return rows
+    return study.tested[rows].astype(np.uint32)

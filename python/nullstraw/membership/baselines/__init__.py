@@ -1,1 +1,0 @@
-"""Baselines: what a row that belongs to no cluster looks like."""

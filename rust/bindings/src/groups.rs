@@ -1,0 +1,198 @@
+//! Valleys between groups, and rows against their borders.
+
+use nullstraw_core::groups::borders::{self, Move};
+use nullstraw_core::groups::{self, members_of, neighbours, spread, valley};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use rayon::prelude::*;
+
+use crate::clustering::{Vector, as_rows};
+use crate::workers::Workers;
+
+/// The flattened centres of `k` clusters, none of them empty.
+#[pyfunction]
+fn robust_centres<'py>(
+    values: PyReadonlyArray2<'py, f64>,
+    labels: PyReadonlyArray1<u32>,
+    k: usize,
+    workers: Workers,
+) -> PyResult<Vector<'py, f64>> {
+    let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
+    let centres: Vec<f64> = workers.run(values.py(), |_| {
+        let clusters = members_of(labels, k).into_par_iter();
+        Ok(clusters
+            .flat_map_iter(|members| groups::robust_centre(rows, &members))
+            .collect())
+    })?;
+    Ok(centres.into_pyarray(values.py()))
+}
+
+/// The pairs of centres with no third one between them.
+#[pyfunction]
+fn adjacent_pairs(centres: PyReadonlyArray2<f64>, workers: Workers) -> PyResult<Vec<[usize; 2]>> {
+    let rows = as_rows(&centres)?;
+    workers.run(centres.py(), |_| Ok(neighbours::adjacent_pairs(rows)))
+}
+
+/// The depth and the flattened profile of each pair's valley.
+#[pyfunction]
+fn valleys<'py>(
+    values: PyReadonlyArray2<'py, f64>,
+    labels: PyReadonlyArray1<u32>,
+    centres: PyReadonlyArray2<f64>,
+    pairs: Vec<[usize; 2]>,
+    workers: Workers,
+) -> PyResult<(Vector<'py, f64>, Vector<'py, i64>)> {
+    let (rows, labels, centres) = (as_rows(&values)?, labels.as_slice()?, as_rows(&centres)?);
+    let py = values.py();
+    let found: Vec<valley::Valley> = workers.run(py, |context| {
+        let groups = members_of(labels, centres.count());
+        let measure = |&pair| {
+            context.check()?;
+            Ok(valley::measure(rows, &groups, centres, pair, context.level))
+        };
+        pairs.par_iter().map(measure).collect()
+    })?;
+    let profiles = found.iter().flat_map(|valley| valley.profile.concat());
+    Ok((
+        column(py, &found, |valley| valley.depth),
+        profiles.collect::<Vec<_>>().into_pyarray(py),
+    ))
+}
+
+/// A z-score for each row's distance from its own group.
+#[pyfunction]
+fn remoteness<'py>(
+    values: PyReadonlyArray2<'py, f64>,
+    labels: PyReadonlyArray1<u32>,
+    k: usize,
+    workers: Workers,
+) -> PyResult<Vector<'py, f64>> {
+    let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
+    let scores = workers.run(values.py(), |context| {
+        spread::remoteness(rows, labels, k, context)
+    })?;
+    Ok(scores.into_pyarray(values.py()))
+}
+
+fn column<'py, T, U: numpy::Element>(
+    py: Python<'py>,
+    items: &[T],
+    field: impl Fn(&T) -> U,
+) -> Vector<'py, U> {
+    items.iter().map(field).collect::<Vec<_>>().into_pyarray(py)
+}
+
+type Verdicts<'py> = (
+    Vector<'py, f64>,
+    Vector<'py, f64>,
+    Vector<'py, f64>,
+    Vector<'py, u32>,
+    Vector<'py, bool>,
+);
+
+/// The lines between groups. Each method takes the values that they were fitted to.
+#[pyclass(frozen, module = "nullstraw._core")]
+struct Lines(borders::Borders);
+
+#[pymethods]
+impl Lines {
+    #[new]
+    fn new(
+        values: PyReadonlyArray2<f64>,
+        labels: PyReadonlyArray1<u32>,
+        k: usize,
+        pairs: Vec<([usize; 2], bool)>,
+        workers: Workers,
+    ) -> PyResult<Self> {
+        let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
+        let fit = |context: &_| borders::Borders::fit(rows, labels, k, &pairs, context);
+        workers.run(values.py(), fit).map(Self)
+    }
+
+    fn steps<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
+        self.0.steps().into_pyarray(py)
+    }
+
+    /// Each row's distance, inclusion, confidence, rival, and whether it has crossed to the rival.
+    fn judge<'py>(
+        &self,
+        values: PyReadonlyArray2<'py, f64>,
+        extent: f64,
+        workers: Workers,
+    ) -> PyResult<Verdicts<'py>> {
+        let (rows, py) = (as_rows(&values)?, values.py());
+        let verdicts = workers.run(py, |context| self.0.judge(rows, extent, context))?;
+        Ok((
+            column(py, &verdicts, |verdict| verdict.distance),
+            column(py, &verdicts, |verdict| verdict.inclusion),
+            column(py, &verdicts, |verdict| verdict.confidence),
+            column(py, &verdicts, |verdict| verdict.rival),
+            column(py, &verdicts, |verdict| verdict.crossed),
+        ))
+    }
+
+    /// For each donor, a border and the steps that take the donor there.
+    fn draw<'py>(
+        &self,
+        values: PyReadonlyArray2<'py, f64>,
+        donors: PyReadonlyArray1<u32>,
+        seed: u64,
+        workers: Workers,
+    ) -> PyResult<(Vector<'py, u32>, Vector<'py, f64>)> {
+        let (rows, donors, py) = (as_rows(&values)?, donors.as_slice()?, values.py());
+        let moves = workers.run(py, |context| self.0.draw(rows, donors, seed, context))?;
+        Ok((
+            column(py, &moves, |m| m.border),
+            column(py, &moves, |m| m.amount),
+        ))
+    }
+
+    /// The group and distance of each synthetic row. `refitted` may be empty.
+    fn place_synthetic<'py>(
+        &self,
+        values: PyReadonlyArray2<'py, f64>,
+        donors: PyReadonlyArray1<u32>,
+        moves: (PyReadonlyArray1<u32>, PyReadonlyArray1<f64>),
+        refitted: PyReadonlyArray1<u32>,
+        workers: Workers,
+    ) -> PyResult<(Vector<'py, u32>, Vector<'py, f64>)> {
+        let (rows, donors, py) = (as_rows(&values)?, donors.as_slice()?, values.py());
+        let (lines, amounts, refitted) = (
+            moves.0.as_slice()?,
+            moves.1.as_slice()?,
+            refitted.as_slice()?,
+        );
+        let synthetic = |i: usize| {
+            let group = refitted.get(i).copied().unwrap_or(borders::NONE);
+            (
+                donors[i] as usize,
+                Move {
+                    border: lines[i],
+                    amount: amounts[i],
+                },
+                group,
+            )
+        };
+        let placed = workers.run(py, |context| {
+            self.0
+                .place_synthetic(rows, donors.len(), synthetic, context)
+        })?;
+        Ok((
+            column(py, &placed, |row| row.0),
+            column(py, &placed, |row| row.1),
+        ))
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("FOLDS", groups::FOLDS)?;
+    module.add("VALLEY_LOOKS", valley::LOOKS.len())?;
+    module.add("CLOUD_TAIL", valley::TAIL)?;
+    module.add("PROFILE_BINS", valley::PROFILE_BINS)?;
+    module.add_class::<Lines>()?;
+    module.add_function(wrap_pyfunction!(robust_centres, module)?)?;
+    module.add_function(wrap_pyfunction!(adjacent_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(valleys, module)?)?;
+    module.add_function(wrap_pyfunction!(remoteness, module)?)
+}

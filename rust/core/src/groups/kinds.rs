@@ -1,0 +1,108 @@
+//! Three kinds of row along a line: of the first group, on the border, and of the second.
+
+use super::quantile;
+
+/// Each kind is Student's t with this many degrees of freedom. With Gaussian tails, a row far out
+/// on its own side would go to whichever kind is widest.
+const FREEDOM: f64 = 16.0;
+/// The border's share is multiplied by this at each step, so it lasts only where it explains its
+/// rows better than the groups do. Otherwise it takes the inner tails of skewed groups.
+const DISCOUNT: f64 = 0.91;
+/// A group's scale is drawn towards the common one with the weight of this many rows.
+const PRIOR_ROWS: f64 = 50.0;
+const STEPS: usize = 30;
+/// No noise is finer than this share of the distance between the centres.
+const FINEST: f64 = 1e-6;
+
+#[derive(Clone, Copy)]
+pub struct Kinds {
+    pub means: [f64; 3],
+    scales: [f64; 3],
+    shares: [f64; 3],
+    /// The scale of both groups together.
+    pub noise: f64,
+}
+
+impl Kinds {
+    /// Fits by EM to (position, the rows that it stands for). The border lies midway between the
+    /// groups, and has the noise of both.
+    pub fn fit(places: &[(f64, f64)]) -> Self {
+        let mut strays: Vec<f64> = places
+            .iter()
+            .map(|(place, _)| (place.abs() - 0.5).abs())
+            .collect();
+        let noise = (1.5 * quantile(&mut strays, 0.5).unwrap_or(0.0)).max(FINEST);
+        let total: f64 = places.iter().map(|(_, mass)| mass).sum();
+        let above: f64 = places
+            .iter()
+            .filter(|p| p.0 > 0.0)
+            .map(|(_, mass)| mass)
+            .sum();
+        let mut kinds = Self {
+            means: [0.5, 0.0, -0.5],
+            scales: [noise; 3],
+            shares: [above + 1.0, total / 20.0, total - above + 1.0],
+            noise,
+        };
+        for _ in 0..STEPS {
+            kinds = kinds.improved(places);
+        }
+        kinds
+    }
+
+    #[inline(always)]
+    pub fn posterior(&self, place: f64) -> [f64; 3] {
+        let densities: [f64; 3] = std::array::from_fn(|kind| {
+            let closeness = self.closeness(place, kind);
+            self.shares[kind] / self.scales[kind]
+                * closeness.powi(FREEDOM as i32 / 2)
+                * closeness.sqrt()
+        });
+        let total = (densities[0] + densities[1] + densities[2]).max(f64::MIN_POSITIVE);
+        densities.map(|density| density / total)
+    }
+
+    /// The log odds of the first group against the second, if their noise were Gaussian.
+    #[inline(always)]
+    pub fn log_odds(&self, place: f64) -> f64 {
+        let variance = self.noise * self.noise * FREEDOM / (FREEDOM - 2.0);
+        (place - self.means[1]) * (self.means[0] - self.means[2]) / variance
+    }
+
+    #[inline(always)]
+    fn closeness(&self, place: f64, kind: usize) -> f64 {
+        let z = (place - self.means[kind]) / self.scales[kind];
+        FREEDOM / (FREEDOM + z * z)
+    }
+
+    fn improved(&self, places: &[(f64, f64)]) -> Self {
+        let [mut counts, mut weights, mut sums, mut squares] = [[0.0; 3]; 4];
+        for &(place, mass) in places {
+            for (kind, chance) in self.posterior(place).into_iter().enumerate() {
+                let weight = mass * chance * self.closeness(place, kind) * (1.0 + 1.0 / FREEDOM);
+                let stray = place - self.means[kind];
+                counts[kind] += mass * chance;
+                weights[kind] += weight;
+                sums[kind] += weight * stray;
+                squares[kind] += weight * stray * stray;
+            }
+        }
+        // One row's worth of the last fit keeps every ratio finite.
+        let mut next = *self;
+        let pooled =
+            (squares.iter().sum::<f64>() + self.noise.powi(2)) / (counts.iter().sum::<f64>() + 1.0);
+        next.noise = pooled.sqrt().max(FINEST);
+        for kind in [0, 2] {
+            next.means[kind] += sums[kind] / (weights[kind] + 1.0);
+            next.scales[kind] = ((squares[kind] + PRIOR_ROWS * pooled)
+                / (counts[kind] + PRIOR_ROWS))
+                .sqrt()
+                .max(FINEST);
+        }
+        next.means[1] = (next.means[0] + next.means[2]) / 2.0;
+        next.scales[1] = (next.scales[0] + next.scales[2]) / 2.0;
+        next.shares = counts.map(|count| count + 0.5);
+        next.shares[1] *= DISCOUNT;
+        next
+    }
+}

@@ -1,0 +1,99 @@
+//! The pair line: one piece of geometry for "are these two clusters distinct?" and "which side is
+//! this row on?". docs/split.md and docs/membership.md describe the method.
+//!
+//! Nothing here is random but the synthetic rows: the folds are a fixed function of position.
+
+pub mod borders;
+mod cholesky;
+mod kinds;
+mod line;
+pub mod neighbours;
+mod sample;
+pub mod spread;
+pub mod valley;
+
+use rayon::prelude::*;
+
+use crate::parallel::{Cancelled, Context};
+pub use sample::robust_centre;
+
+/// A row is always placed by a fit to the other folds. A cluster needs a row for each fold.
+pub const FOLDS: usize = 5;
+const PIECE_ROWS: usize = 2048;
+
+/// The rows of each of `k` groups, in ascending order. Labels of `k` or more are in no group.
+pub fn members_of(labels: &[u32], k: usize) -> Vec<Vec<u32>> {
+    let mut members = vec![Vec::new(); k];
+    for (row, &label) in labels.iter().enumerate() {
+        if let Some(rows) = members.get_mut(label as usize) {
+            rows.push(row as u32);
+        }
+    }
+    members
+}
+
+/// The fold of the member at `position`. Each run of `FOLDS` members covers all the folds, from a
+/// scrambled start, so that no order of the rows can bias a fold.
+#[inline(always)]
+fn fold_of(position: usize, repeat: usize) -> usize {
+    (position + scramble(position / FOLDS + (repeat << 32))) % FOLDS
+}
+
+/// The fold of each of `n_rows` rows.
+fn folds_of(groups: &[Vec<u32>], n_rows: usize) -> Vec<u8> {
+    let mut folds = vec![0; n_rows];
+    for (position, &row) in groups.iter().flat_map(|members| members.iter().enumerate()) {
+        folds[row as usize] = fold_of(position, 0) as u8;
+    }
+    folds
+}
+
+#[inline(always)]
+fn scramble(number: usize) -> usize {
+    let mixed = (number as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    ((mixed ^ mixed >> 29).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 40) as usize
+}
+
+/// The value that a share `level` of `values` lie below. It reorders them.
+fn quantile(values: &mut [f64], level: f64) -> Option<f64> {
+    let rank = (level * values.len() as f64) as usize;
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
+}
+
+/// What `work(piece, its indices, out)` pushes for each piece of `0..count`, in order.
+fn in_pieces<T: Send + Clone>(
+    count: usize,
+    context: &Context,
+    work: impl Fn(usize, std::ops::Range<usize>, &mut Vec<T>) + Sync,
+) -> Result<Vec<T>, Cancelled> {
+    let of_piece = |piece: usize| {
+        let mut out = Vec::with_capacity(PIECE_ROWS);
+        work(
+            piece,
+            piece * PIECE_ROWS..count.min((piece + 1) * PIECE_ROWS),
+            &mut out,
+        );
+        context.check().map(|()| out)
+    };
+    let pieces: Result<Vec<_>, _> = (0..count.div_ceil(PIECE_ROWS))
+        .into_par_iter()
+        .map(of_piece)
+        .collect();
+    Ok(pieces?.concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_run_of_members_covers_the_folds() {
+        for (run, repeat) in (0..50).zip([0, 1, 2].into_iter().cycle()) {
+            let mut folds: Vec<_> = (0..FOLDS)
+                .map(|i| fold_of(run * FOLDS + i, repeat))
+                .collect();
+            folds.sort();
+            assert_eq!(folds, [0, 1, 2, 3, 4]);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Is there a dip in the density between two clusters?
+
+use std::f64::consts::SQRT_2;
+
+use fearless_simd::dispatch;
+use rayon::prelude::*;
+
+use super::line::Line;
+use super::neighbours::by_distance;
+use super::sample::FIT_ROWS;
+use super::spread::Spread;
+use super::{FOLDS, PIECE_ROWS, fold_of, quantile};
+use crate::rows::{Rows, dot};
+use crate::simd::Level;
+
+/// Where the dip is sought, between ends at 0 and 1, and the kernel's bandwidth there. The dip
+/// between unequal clusters is off centre.
+pub const LOOKS: [(f64, f64); 3] = [(0.5, 0.2), (1.0 / 3.0, 0.14), (2.0 / 3.0, 0.14)];
+/// One cloud may have tails as heavy as Student's t with this many degrees of freedom. Its density,
+/// raised to the power −1 / (1 + TAIL), is then convex.
+pub const TAIL: f64 = 4.0;
+/// Small clusters are dealt into folds this many times, so that no one deal decides.
+const REPEATS: usize = 3;
+/// The third centres that can narrow a border: as many as fill two vectors.
+const RIVALS: usize = 16;
+/// Rows are counted in bins from −1 to 2. A profile has fewer, wider ones.
+const BINS: usize = 8 * PROFILE_BINS;
+pub const PROFILE_BINS: usize = 36;
+
+pub struct Valley {
+    /// A z-score.
+    pub depth: f64,
+    /// The rows of each cluster along the line.
+    pub profile: [[i64; PROFILE_BINS]; 2],
+}
+
+/// The valley between two of the `groups`. If one is too small for a line, the `log_ratio` of its
+/// nearest row, in the other's spread, stands in for the depth.
+pub fn measure(
+    rows: Rows,
+    groups: &[Vec<u32>],
+    centres: Rows,
+    pair: [usize; 2],
+    level: Level,
+) -> Valley {
+    let sides = pair.map(|group| &groups[group][..]);
+    let mut valley = Valley {
+        depth: 0.0,
+        profile: [[0; PROFILE_BINS]; 2],
+    };
+    let small = usize::from(sides[1].len() < sides[0].len());
+    let large = sides[1 - small];
+    if sides[small].len() < FOLDS {
+        if large.len() >= FOLDS {
+            let (spread, mut buffer) = (Spread::fit(rows, large, level), vec![0.0; rows.width]);
+            let score = |&row: &u32| spread.log_ratio(rows.row(row as usize), 0, &mut buffer);
+            valley.depth = sides[small]
+                .iter()
+                .map(score)
+                .fold(f64::MAX, f64::min)
+                .max(0.0);
+        }
+        return valley;
+    }
+    let repeats = if sides[0].len() + sides[1].len() < FIT_ROWS {
+        REPEATS
+    } else {
+        1
+    };
+    for repeat in 0..repeats {
+        let line = Line::fit(rows, sides, repeat, level);
+        let tube = Tube::new(centres, pair, &line.step());
+        let places = sides.map(|members| tube.places(rows, members, &line, repeat, level));
+        let Some(counts) = binned(&places) else {
+            continue;
+        };
+        let depths = LOOKS.map(|(position, bandwidth)| depth_at(&counts, position, bandwidth));
+        valley.depth += depths.into_iter().fold(f64::MIN, f64::max) / repeats as f64;
+        let merged =
+            |side: &[f64; BINS], bin| side.as_chunks::<8>().0[bin as usize].iter().sum::<f64>();
+        valley.profile = counts.map(|side| std::array::from_fn(|bin| merged(&side, bin) as i64));
+    }
+    valley
+}
+
+/// The rows that face the border. Two slices of a cloud are wider than the face that they share, so
+/// counting all their rows would show a dip where there is none.
+struct Tube {
+    /// For each column, and each of the pair's centres and their rivals: 2 (centre − middle).
+    slopes: Vec<[f64; RIVALS]>,
+    middle: Vec<f64>,
+    /// Each centre's squared distance from `middle`, and its slope along the line.
+    squares: [f64; RIVALS],
+    along: [f64; RIVALS],
+}
+
+impl Tube {
+    fn new(centres: Rows, pair: [usize; 2], step: &[f64]) -> Self {
+        let ends = centres.row(pair[0]).iter().zip(centres.row(pair[1]));
+        let mut tube = Self {
+            slopes: vec![[0.0; RIVALS]; centres.width],
+            middle: ends.map(|(a, b)| (a + b) / 2.0).collect(),
+            squares: [f64::INFINITY; RIVALS],
+            along: [0.0; RIVALS],
+        };
+        let others = by_distance(centres, &tube.middle)
+            .into_iter()
+            .map(|(_, centre)| centre);
+        let chosen = pair
+            .into_iter()
+            .chain(others.filter(|centre| !pair.contains(centre)));
+        for (lane, centre) in chosen.take(RIVALS).enumerate() {
+            let offsets = centres.row(centre).iter().zip(&tube.middle);
+            let offset: Vec<f64> = offsets.map(|(c, m)| c - m).collect();
+            (tube.squares[lane], tube.along[lane]) =
+                (dot(&offset, &offset), 2.0 * dot(&offset, step));
+            tube.slopes
+                .iter_mut()
+                .zip(offset)
+                .for_each(|(slopes, value)| slopes[lane] = 2.0 * value);
+        }
+        tube
+    }
+
+    /// Whether the row, slid along the line to the border, is nearest to one of the pair.
+    #[inline(always)]
+    fn holds(&self, row: &[f64], place: f64) -> bool {
+        let mut distances: [f64; RIVALS] =
+            std::array::from_fn(|lane| self.squares[lane] + place * self.along[lane]);
+        for ((slopes, value), middle) in self.slopes.iter().zip(row).zip(&self.middle) {
+            for lane in 0..RIVALS {
+                distances[lane] -= slopes[lane] * (value - middle);
+            }
+        }
+        let own = distances[0].min(distances[1]);
+        distances.iter().all(|&distance| distance >= own)
+    }
+
+    /// The positions of the members that it holds.
+    fn places(
+        &self,
+        rows: Rows,
+        members: &[u32],
+        line: &Line,
+        repeat: usize,
+        level: Level,
+    ) -> Vec<f64> {
+        let of_piece = |(number, piece): (usize, &[u32])| {
+            let mut places = Vec::with_capacity(piece.len());
+            dispatch!(level, _ => for (position, &row) in (number * PIECE_ROWS..).zip(piece) {
+                let row = rows.row(row as usize);
+                let place = line.place(row, fold_of(position, repeat));
+                if self.holds(row, place) {
+                    places.push(place);
+                }
+            });
+            places
+        };
+        members
+            .par_chunks(PIECE_ROWS)
+            .enumerate()
+            .map(of_piece)
+            .collect::<Vec<_>>()
+            .concat()
+    }
+}
+
+/// Counts of each cluster's rows, on a scale where the median rows on either side of the border
+/// are at 0 and 1. None if a side is empty.
+fn binned(places: &[Vec<f64>; 2]) -> Option<[[f64; BINS]; 2]> {
+    let (mut above, mut below): (Vec<f64>, Vec<f64>) =
+        places.iter().flatten().partition(|&&p| p > 0.0);
+    let (start, end) = (quantile(&mut above, 0.5)?, quantile(&mut below, 0.5)?);
+    let mut counts = [[0.0; BINS]; 2];
+    for (counts, places) in counts.iter_mut().zip(places) {
+        for place in places {
+            let bin = ((place - start) / (end - start) + 1.0) * (BINS as f64 / 3.0);
+            if (0.0..BINS as f64).contains(&bin) {
+                counts[bin as usize] += 1.0;
+            }
+        }
+    }
+    Some(counts)
+}
+
+/// A z-score for the count at `position` lying below the least that one cloud would have there.
+fn depth_at(counts: &[[f64; BINS]; 2], position: f64, bandwidth: f64) -> f64 {
+    let exponent = -1.0 / (1.0 + TAIL);
+    let kernel = |distance: f64| (-0.5 * (distance / bandwidth).powi(2)).exp();
+    let count_at = |point: f64| {
+        let filled = (0..BINS)
+            .map(|bin| (bin, counts[0][bin] + counts[1][bin]))
+            .filter(|b| b.1 > 0.0);
+        let term =
+            |(bin, count)| count * kernel((bin as f64 + 0.5) * 3.0 / BINS as f64 - 1.0 - point);
+        0.5 + filled.map(term).sum::<f64>()
+    };
+    let ends = [(count_at(0.0), 1.0 - position), (count_at(1.0), position)];
+    let powers: f64 = ends
+        .iter()
+        .map(|(count, weight)| weight * count.powf(exponent))
+        .sum();
+    let least = powers.powf(exponent.recip());
+    // The delta method. The root of a count has a variance of 1 / (4√2), and two counts are
+    // correlated as far as their kernels overlap.
+    let [a, b] = ends.map(|(count, weight)| weight * (count / least).powf(exponent - 0.5));
+    let overlap = |distance: f64| kernel(distance / SQRT_2);
+    let covariances = a * b * overlap(1.0) - a * overlap(position) - b * overlap(1.0 - position);
+    let variance = (1.0 + a * a + b * b + 2.0 * covariances) / (4.0 * SQRT_2);
+    (least.sqrt() - count_at(position).sqrt()) / variance.sqrt()
+}
