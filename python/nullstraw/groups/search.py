@@ -1,0 +1,50 @@
+"""Finds the groups of data that nobody has clustered: cut it too finely, then merge."""
+
+import numpy as np
+import pandas as pd
+
+from .. import _core
+from .._engine.grouping import Groups
+from .._engine.inputs import Table, unnamed_table
+from .._engine.threads import single_threaded_libraries
+from .._engine.types import Floats, Ints
+from .._engine.workers import Workers
+from ..clustering.kmeans import fit_kmeans
+from .partition import MAX_CLUSTERS, Partition, reduced
+
+# These bound the cost of a cut. More slices are made if the groups are many.
+_FIRST_SLICES = 48
+_ROWS_PER_SLICE = 200
+_STARTS = 3
+
+
+@single_threaded_libraries()
+def find_groups(table: Table[Floats], strata: Groups | None, workers: Workers) -> Partition:
+    """Its clusters are the groups that were found, numbered from the largest down.
+
+    The cut has a seed of its own, so the groups are the same in every run.
+    """
+    values, n_rows = reduced(table.values, workers)[0], table.shape[0]
+    most = max(1, min(MAX_CLUSTERS, n_rows // (2 * _core.FOLDS)))
+    k = min(most, _FIRST_SLICES, int(np.sqrt(n_rows / 2)))
+    while True:
+        slices = Partition.of(unnamed_table(values), _sliced(values, k, workers), strata, workers)
+        # With under two slices to a group, some slices may hold two groups.
+        if k == most or 2 * np.count_nonzero(slices.distinct) <= k:
+            break
+        k = min(most, 2 * k)
+    # A union of slices has a ragged edge, which the lines straighten.
+    return Partition.of(table, _by_size(slices.placed), strata, workers)
+
+
+def _sliced(values: Floats, k: int, workers: Workers) -> Groups:
+    count = min(len(values), k * _ROWS_PER_SLICE)
+    rows = np.sort(np.random.default_rng(0).choice(len(values), count, replace=False))
+    centres = fit_kmeans(values[rows], k, 0, workers, n_init=_STARTS)[1]
+    return _by_size(_core.nearest_centres(values, centres, workers).astype(np.int64))
+
+
+def _by_size(codes: Ints) -> Groups:
+    sizes = np.bincount(codes)
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    return Groups(ranks[codes], pd.RangeIndex(np.count_nonzero(sizes)))
