@@ -13,6 +13,8 @@ from .groups.choose_k import choose_k as choose_k
 from .groups.result import SplitResult as SplitResult
 from .groups.split import split_test as split_test
 from .io.saved import load as load
+from .markers.comparing import marker_test as marker_test
+from .markers.result import MarkerResult as MarkerResult
 from .membership.jackstraw import membership_test as membership_test
 from .membership.result import MembershipResult as MembershipResult
 from .nulls.base import NullModel as NullModel

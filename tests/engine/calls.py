@@ -34,6 +34,7 @@ CALLS = {
     "membership by a function": lambda **run: _nulls(
         ns.membership_test(X, halves(X), algorithm=halves, n_resamples=20, **run)
     ),
+    "markers": lambda **run: ns.marker_test(X, 5, **run).pvalue,
     "features": lambda **run: ns.feature_test(X, 2, n_resamples=40, **run).null_distribution,
     "split": lambda **run: ns.split_test(X, 3, n_resamples=19, **run).to_frame()["pvalue"].array,
 }

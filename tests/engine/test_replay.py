@@ -13,6 +13,7 @@ NULL = {"null": ns.Permutation(), "n_resamples": 19}
 CALLS = {
     ns.membership_test: ((3,), {"pool": False}),
     ns.split_test: ((4,), {}),
+    ns.marker_test: ((4,), {"against": "nearest"}),
     ns.feature_test: ((), {"n_components": 2}),
     ns.choose_k: ((), {"method": "gap"}),
     ns.choose_components: ((), {}),

@@ -9,6 +9,7 @@ mod jackstraw;
 mod leiden;
 mod margins;
 mod pca;
+mod rank_sums;
 mod shuffle;
 mod workers;
 
@@ -23,6 +24,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     jackstraw::register(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     pca::register(module)?;
+    rank_sums::register(module)?;
     workers::register(module)?;
     Ok(())
 }

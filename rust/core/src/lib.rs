@@ -9,6 +9,7 @@ pub mod margins;
 pub mod medoids;
 pub mod parallel;
 pub mod pca;
+pub mod rank_sums;
 pub mod ranks;
 pub mod rng;
 pub mod rows;

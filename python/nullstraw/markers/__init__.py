@@ -1,0 +1,1 @@
+"""Which columns set each group apart?"""
