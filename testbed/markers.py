@@ -32,7 +32,11 @@ def null_rates(pvalue, is_null) -> tuple[float, float, float]:
     if len(pvalue) < 2:
         return np.nan, np.nan, np.nan
     found, null = ns.fdr.bh(pvalue) < 0.05, pvalue[:, is_null]
-    return np.mean(null < 0.05), np.mean(null < 0.001), found[:, is_null].sum() / max(1, found.sum())
+    return (
+        np.mean(null < 0.05),
+        np.mean(null < 0.001),
+        found[:, is_null].sum() / max(1, found.sum()),
+    )
 
 
 def plain_pvalues(X, labels) -> np.ndarray:

@@ -103,7 +103,9 @@ def _in_two_types(sizes: list[int], changed: float, seed: int) -> tuple[float, .
 
 def two_types() -> Iterable[Row]:
     for sizes, changed in (([600, 600], 0.15), ([600, 600], 0.05), ([1100, 100], 0.15)):
-        clusters, groups, true, found, extra = over_seeds(partial(_in_two_types, sizes, changed), 10)
+        clusters, groups, true, found, extra = over_seeds(
+            partial(_in_two_types, sizes, changed), 10
+        )
         yield {
             "cells, 10 runs": " and ".join(f"{size:,}" for size in sizes),
             "genes changed in each type": f"{changed:.0%}",

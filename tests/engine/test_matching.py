@@ -34,6 +34,7 @@ CALLS = {
         BY_COLUMN,
     ),
     "split labels": (lambda s: ns.split_test(FRAME, s, rng=0).statistic, BY_ROW),
+    "marker features": (lambda s: ns.marker_test(FRAME, LABELS, features=s).auc, FRAME**2),
     "feature covariates": (
         lambda s: ns.feature_test(FRAME, 1, covariates=s, n_resamples=9, rng=0).statistic,
         pd.get_dummies(BY_ROW),

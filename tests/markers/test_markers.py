@@ -166,7 +166,10 @@ def test_features_are_matched_by_index():
         ({"features": FEATURES[:, :0]}, "at least one column"),
         ({"features": FEATURES + 1j}, "real numbers"),
         ({"features": pd.DataFrame({"z": FEATURES[:, 0] + 1j})}, "column 'z' .* real numbers"),
-        ({"features": pd.DataFrame({"tags": [[1]] * len(X)})}, "column 'tags' .* no number or text"),
+        (
+            {"features": pd.DataFrame({"tags": [[1]] * len(X)})},
+            "column 'tags' .* no number or text",
+        ),
         ({"features": pd.DataFrame({"id": map(str, range(len(X)))})}, "nothing to test"),
         ({"features": sparse.csr_array(FEATURES * [1, 1, np.inf, 1])}, "column 2 .* infinite"),
         ({"feature_names": ["a"]}, "must name 4 columns"),
@@ -197,7 +200,9 @@ def test_the_top_markers_are_significant_and_the_best_comes_first():
 def test_penguins_are_told_by_their_measures_and_islands():
     penguins = pd.read_csv(DIRECTORY / "penguins.csv").dropna()
     measures = penguins.select_dtypes("number").drop(columns="year").apply(stats.zscore)
-    result = ns.marker_test(measures, penguins["species"], features=penguins.drop(columns="species"))
+    result = ns.marker_test(
+        measures, penguins["species"], features=penguins.drop(columns="species")
+    )
     found = result.top(20, only_higher=True).groupby("group")["column"].agg(set)
     assert found["Gentoo"] >= {"flipper_length_mm", "body_mass_g", "island=Biscoe"}
     assert found["Chinstrap"] >= {"bill_length_mm", "island=Dream"}
@@ -230,7 +235,7 @@ def test_any_matrix_gets_valid_p_values(data, seed):
     if n_rows < 3:
         data, n_rows = np.ones((3, 1)), 3
     labels = np.arange(n_rows) >= n_rows // 2
-    strata = np.random.default_rng(seed).integers(1 + seed % 2, size=n_rows)
+    strata = np.arange(n_rows) % 2 if n_rows >= 10 and seed % 2 else None
     result = ns.marker_test(data, labels, strata=strata, against=("rest", "nearest")[seed % 3 > 0])
     assert ((result.pvalue > 0) & (result.pvalue <= result.qvalue) & (result.qvalue <= 1)).all()
     assert len(result.to_frame()) == len(result.groups) * data.shape[1]

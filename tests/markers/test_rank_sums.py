@@ -51,7 +51,9 @@ def test_auc_follows_the_described_rows_and_z_the_tested_ones(rivals):
         difference = np.nanmean(own, axis=0) - np.nanmean(other, axis=0)
         np.testing.assert_allclose(sums.weighted_difference[group] / weight, difference, 1e-9)
         test = stats.mannwhitneyu(*sides(tested, group), use_continuity=False, nan_policy="omit")
-        np.testing.assert_allclose(2 * stats.norm.sf(abs(z_scores(sums)[group])), test.pvalue, 1e-10)
+        np.testing.assert_allclose(
+            2 * stats.norm.sf(abs(z_scores(sums)[group])), test.pvalue, 1e-10
+        )
 
 
 @pytest.mark.parametrize("chosen", [(1, 1), (2, 3), (6, 2), (4, 0)])

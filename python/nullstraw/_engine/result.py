@@ -20,7 +20,8 @@ class Result(ABC):
     """The outcome of a test.
 
     To repeat it, call the same function on the same data with `**settings` and `rng=seed`. The data
-    are `X` and, where the function takes them, `clusters`, `y`, `estimator` and `statistic`.
+    are `X` and, where the function takes them, `clusters`, `features`, `y`, `estimator` and
+    `statistic`.
     """
 
     settings: dict[str, Any]

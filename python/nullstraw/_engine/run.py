@@ -89,7 +89,7 @@ class Run:
         lanes = n_remote or (1 if threaded else self.n_jobs)
         size = batch_size or max(1, -(-n // (1 if lanes == 1 else lanes * _BATCHES_PER_JOB)))
         batches = _Batches(range(0, n, size))
-        with self._bar(n, label) as advance:
+        with self.bar(n, label) as advance:
             if n_remote:
                 yield from _map_remote(task, batches, n_remote, advance)
             elif threaded:
@@ -106,7 +106,7 @@ class Run:
         return int(backend.effective_n_jobs(self.asked_jobs or -1))
 
     @contextmanager
-    def _bar(self, total: int, label: str) -> Iterator[Callable[[int], None]]:
+    def bar(self, total: int, label: str) -> Iterator[Callable[[int], None]]:
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         if not (watched if self.progress is None else self.progress):
             yield ignore_progress

@@ -67,7 +67,7 @@ def _as_frame_or_matrix(features: MatrixLike) -> Any:
     if is_from("polars", features) and hasattr(features, "columns"):
         return pd.DataFrame({column.name: column.to_numpy() for column in features.iter_columns()})
     if np.ma.isMaskedArray(features):
-        return features.astype(np.float64).filled(np.nan)
+        return np.ma.filled(features.astype(np.float64), np.nan)
     # As objects, a list keeps its numbers beside text.
     array = np.asarray(features, dtype=object if isinstance(features, list) else None)
     if array.ndim == 2 and array.dtype.kind not in "biufc":
@@ -115,8 +115,11 @@ def _of_frame(frame: pd.DataFrame, names: "pd.Index[Any]", workers: Workers) -> 
     if is_plain.all():
         return Columns([_readable(_numbers(frame), workers)], names)
     plain, others = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
-    parts = [_of_series(frame.iloc[:, at], names[at]) for at in others]
-    blocks = [_numbers(frame.iloc[:, plain]), sparse.hstack([part for part, _ in parts], "csc")]
+    parts = [_of_series(frame.iloc[:, at], names[at]) for at in others.tolist()]
+    blocks: list[Any] = [
+        _numbers(frame.iloc[:, plain]),
+        sparse.hstack([part for part, _ in parts], "csc"),
+    ]
     every = [*names[plain], *(name for _, part in parts for name in part)]
     if not every:
         raise ValueError("features has nothing to test: no two rows share a value of its text")
@@ -130,8 +133,8 @@ def _numbers(frame: pd.DataFrame) -> np.ndarray:
     return frame.to_numpy(np.result_type(np.bool_, *set(frame.dtypes)))
 
 
-def _of_series(column: "pd.Series[Any]", name: Any) -> tuple[Any, list[Any]]:
-    """A column that NumPy does not hold as numbers, as sparse columns with their names."""
+def _of_series(column: Any, name: Any) -> tuple[Any, list[Any]]:
+    """A Series that NumPy does not hold as numbers, as sparse columns with their names."""
     kind = column.dtype.kind
     if kind == "c":
         raise TypeError(f"column {name!r} of features must hold real numbers, got {column.dtype}")
@@ -160,4 +163,6 @@ def _indicators(column: "pd.Series[Any]", name: Any) -> tuple[Any, list[str]]:
     ones = np.ones(len(known), np.float32), (known, codes[known])
     indicators = sparse.csc_array(ones, shape=(len(codes), len(levels)))[:, shared]
     blank = sparse.csc_array(np.where(codes < 0, np.float32("nan"), 0)[:, None])
-    return indicators + blank[:, np.zeros_like(shared)], [f"{name}={levels[at]}" for at in shared]
+    return indicators + blank[:, np.zeros_like(shared)], [
+        f"{name}={levels[at]}" for at in shared.tolist()
+    ]

@@ -61,7 +61,7 @@ def marker_test(
     algorithm : str, callable or scikit-learn clusterer, optional
         What finds the clusters if `clusters` is a number, as for `split_test`.
     rng : int, numpy.random.Generator or None, optional
-        The seed. The result records the one that was used.
+        The seed for finding the clusters. Given labels, the result does not depend on it.
     n_jobs : int, optional
         The number of threads, by default all cores. It does not change the result.
     progress : bool, optional
@@ -74,18 +74,21 @@ def marker_test(
 
     References
     ----------
-    .. [1] H. B. Mann and D. R. Whitney, "On a test of whether one of two random variables is
-           stochastically larger than the other", Annals of Mathematical Statistics 18, 1947.
-    .. [2] P. H. van Elteren, "On the combination of independent two-sample tests of Wilcoxon",
-           Bulletin of the International Statistical Institute 37, 1960.
+    H. B. Mann and D. R. Whitney, "On a test of whether one of two random variables is
+    stochastically larger than the other", Annals of Mathematical Statistics 18, 1947.
+
+    P. H. van Elteren, "On the combination of independent two-sample tests of Wilcoxon",
+    Bulletin of the International Statistical Institute 37, 1960.
 
     Examples
     --------
     Two populations that differ in column 0 are cut into four clusters:
 
+    >>> import numpy as np
+    >>> import nullstraw as ns
     >>> X = np.random.default_rng(0).normal(size=(600, 5))
     >>> X[:200, 0] += 8
-    >>> result = marker_test(X, 4, rng=0)
+    >>> result = ns.marker_test(X, 4, rng=0)
     >>> len(result.groups), result.top()["column"].tolist()
     (2, [0, 0])
     """
@@ -120,10 +123,14 @@ def markers_of(
     rivals = position[partition.nearest[kept]] if against == "nearest" and len(kept) > 1 else None
     strata = None if partition.strata is None else partition.strata.codes
     tested = np.where(placed < 0, described, placed)
-    sums = rank_sums(columns, Design.of(described, tested, strata, len(kept), rivals), run.workers)
+    design = Design.of(described, tested, strata, len(kept), rivals)
+    with run.bar(len(columns.names), "markers") as advance:
+        sums = rank_sums(columns, design, replace(run.workers, advance=advance))
 
-    sizes, borders = np.bincount(described + 1, minlength=len(kept) + 1)[1:], partition.borders
-    made = missing_information(described, position[borders.rival], borders.confidence, sizes, rivals)
+    sizes, borders = partition.groups.sizes[kept], partition.borders
+    made = missing_information(
+        described, position[borders.rival], borders.confidence, sizes, rivals
+    )
     sums = replace(sums, score=sums.score * (1 - made[:, None]))
     pvalue, other_count = pvalues(sums), _of_others(sums.count, rivals)
 

@@ -16,7 +16,7 @@ def missing_information(
 ) -> Floats:
     """For each group, against its rival or else against the rest.
 
-    A row is of its `own` group with this `confidence`, and otherwise of the `other`, or of none (−1).
+    A row is of its `own` group with this `confidence`, and otherwise of the `other`. −1 is none.
     """
     if len(sizes) < 2:
         return np.zeros(len(sizes))

@@ -69,12 +69,12 @@ def rank_sums(columns: Columns, design: Design, workers: Workers) -> RankSums:
         "pass fewer features",
     )
     records, start = np.empty((*shape, len(fields(RankSums)))), 0
-    for block in columns.blocks:
+    for block in columns.blocks if design.n_groups else []:
         stop = start + block.shape[1]
         _core.sum_ranks(kernel_form(block), design, records[start:stop], workers)
         start = stop
     sums = RankSums(*(records if columns.order is None else records[columns.order]).T)
-    if (infinite := ~np.isfinite(sums.total).all(axis=0)).any():
+    if (infinite := np.flatnonzero(~np.isfinite(sums.total).all(axis=0))).size:
         raise ValueError(
             f"column {columns.names[infinite].tolist()[0]!r} of features has a value that is "
             "infinite, or too large to add up; replace it, with NaN if it is a gap"

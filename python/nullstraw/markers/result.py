@@ -9,12 +9,12 @@ import pandas as pd
 from .._engine.options import check_count, check_number
 from .._engine.result import Result
 from .._engine.types import Floats, Ints
+from .._engine.wording import listed
 from .plots import plot_markers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_NAMES_IN_SUMMARY = 5
 _COLUMNS_IN_PLOT = 30
 
 
@@ -118,14 +118,14 @@ class MarkerResult(Result):
         sentences = [self._finding()]
         if len(self.groups) > 1:
             if joined := [" + ".join(map(str, own)) for own in self.clusters if len(own) > 1]:
-                sentences.append(f"Not distinct, so compared as one group: {_listed(joined)}.")
-            if alone := self.groups[np.isnan(self.auc).all(axis=1)].tolist():
+                sentences.append(f"Not distinct, so compared as one group: {listed(joined)}.")
+            if alone := self.groups[np.flatnonzero(np.isnan(self.auc).all(axis=1))].tolist():
                 sentences.append(
                     "Not tested, since no stratum or column has both their rows and rows to "
-                    f"compare them with: {_listed(alone)}."
+                    f"compare them with: {listed(alone)}."
                 )
         if self.left_out:
-            sentences.append(f"Left out as a few outlying rows: {_listed(self.left_out)}.")
+            sentences.append(f"Left out as a few outlying rows: {listed(self.left_out)}.")
         return " ".join(sentences)
 
     def plot(self) -> "Figure":
@@ -171,8 +171,3 @@ class MarkerResult(Result):
         return pd.DataFrame(
             {"group": self.groups[groups], "column": self.columns[columns], **numbers}
         )
-
-
-def _listed(names: list[Any]) -> str:
-    more = len(names) - _NAMES_IN_SUMMARY
-    return "; ".join(map(str, names[:_NAMES_IN_SUMMARY])) + (f"; and {more} more" * (more > 0))

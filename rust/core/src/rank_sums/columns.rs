@@ -87,6 +87,7 @@ impl<T: Number> Matrix for ArrayView2<'_, T> {
             for (column, out) in columns.iter_mut().zip(out.chunks_mut(design.n_groups)) {
                 context.check()?;
                 summer.sum(column, out);
+                context.advance(1);
             }
             Ok(())
         })
@@ -242,6 +243,7 @@ fn sum_columns<K: Key>(
         column.clear();
         read(index, column);
         summer.sum(column, out);
+        context.advance(1);
         Ok(())
     })
 }
