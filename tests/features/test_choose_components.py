@@ -7,6 +7,7 @@ from scipy import sparse
 
 import nullstraw as ns
 from nullstraw._linalg import eigen
+from nullstraw.features import choose_components as choosing
 from tests.strategies import matrices
 
 
@@ -43,6 +44,37 @@ def test_noise_has_components_at_the_stated_rate(shape):
     noise = rng.exponential(size=(100, *shape)) * np.geomspace(1, 10, shape[1])
     results = [ns.choose_components(X, alpha=0.2, n_resamples=4, rng=rng, n_jobs=1) for X in noise]
     assert 8 <= sum(result.n_components > 0 for result in results) <= 32
+
+
+def test_a_large_matrix_is_permuted_until_the_count_is_clear():
+    X = planted((2100, 50), 4)
+    quick, full = ns.choose_components(X, rng=0), ns.choose_components(X, n_resamples=39, rng=0)
+    assert (len(quick.null_distribution), len(full.null_distribution)) == (2, 39)
+    np.testing.assert_array_equal(quick.pvalue, full.pvalue)
+    again = ns.choose_components(X, **quick.settings, rng=0, n_jobs=5)
+    np.testing.assert_array_equal(again.null_distribution, quick.null_distribution)
+
+
+NOISE = {
+    "two columns of signs": lambda rng: rng.choice([-1.0, 1.0], size=(200, 2)),
+    "outliers that may meet": lambda rng: rng.standard_cauchy((5, 60)),
+    "rare events": lambda rng: 1.0 * (rng.random((40, 30)) < 0.03),
+}
+
+
+@pytest.mark.parametrize("kind", NOISE)
+def test_stopping_early_keeps_the_count_where_null_values_vary_most(kind, monkeypatch):
+    monkeypatch.setattr(choosing, "_MANY_CELLS", 0)
+    n_changed = n_made = 0
+    for seed in range(60):
+        X = NOISE[kind](np.random.default_rng(seed))
+        quick, full = (
+            ns.choose_components(X, n_resamples=n, rng=seed, n_jobs=1) for n in (None, 39)
+        )
+        n_changed += quick.n_components != full.n_components
+        n_made += len(quick.null_distribution)
+    assert n_changed <= 1
+    assert n_made < 60 * 20
 
 
 def test_max_components_is_a_limit_that_the_summary_admits():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from nullstraw._engine.threads import single_threaded_libraries
 from nullstraw._engine.workers import Workers
 from nullstraw._linalg import eigen, products
 from nullstraw._linalg.columns import centred_columns
@@ -19,13 +20,13 @@ def planted(shape, rank, seed=0):
 
 
 def written_out(columns):
-    return columns.combine(np.eye(columns.n_columns)).T
+    return columns.combine(np.eye(columns.n_columns), Workers()).T
 
 
 def swapped_f(X, n_components, components=None, covariates=None, n_swaps=25):
     """The null F of some permuted columns, by the update and by a fresh SVD for each."""
     known = np.empty((X.shape[0], 0)) if covariates is None else covariates
-    columns, _ = centred_columns(X, known)
+    columns, _ = centred_columns(X, known, Workers())
     sources = np.sort(np.random.default_rng(1).integers(X.shape[1], size=n_swaps))
     synthetic = columns.permuted(sources, 2, Workers())
     adjusted = np.delete(np.arange(n_components), components or slice(None))
@@ -71,7 +72,7 @@ def test_swaps_are_close_and_unbiased_with_the_rest_in_bulk(shape, rank, spread,
 def test_the_iterative_solver_finds_components_of_noise(shape, largest_gram, monkeypatch):
     monkeypatch.setattr(eigen, "LARGEST_GRAM", largest_gram)
     monkeypatch.setattr(eigen, "_LARGEST_DIRECT", 0)
-    columns, _ = centred_columns(planted(shape, 1), np.empty((shape[0], 0)))
+    columns, _ = centred_columns(planted(shape, 1), np.empty((shape[0], 0)), Workers())
     gram = eigen.Gram.of(columns, Workers())
     exact = np.linalg.svd(written_out(columns), compute_uv=False) ** 2
     values, vectors = gram.leading(8, lambda values: 1e-12 * values)
@@ -86,13 +87,15 @@ def test_the_iterative_solver_says_when_it_has_not_converged(monkeypatch):
     monkeypatch.setattr(eigen, "_LARGEST_DIRECT", 0)
     monkeypatch.setattr(eigen, "_MAX_STEPS", 3)
     with pytest.raises(ValueError, match="did not converge in 3 steps"):
-        Spectrum.of(centred_columns(planted((900, 700), 0), np.empty((900, 0)))[0], 2, Workers())
+        Spectrum.of(
+            centred_columns(planted((900, 700), 0), np.empty((900, 0)), Workers())[0], 2, Workers()
+        )
 
 
 @pytest.mark.parametrize("shape", [(50, 20), (20, 50)])
 def test_the_sparse_gram_matrix_of_permuted_columns(shape):
     X = sparse.csr_array(planted(shape, 1).clip(0))
-    columns, _ = centred_columns(X, np.empty((shape[0], 0)))
+    columns, _ = centred_columns(X, np.empty((shape[0], 0)), Workers())
     permuted = columns.permuted(np.arange(shape[1]), 0, Workers())
     data = written_out(permuted)
     np.testing.assert_allclose(np.sort(data, 0), np.sort(written_out(columns), 0), atol=1e-14)
@@ -102,20 +105,38 @@ def test_the_sparse_gram_matrix_of_permuted_columns(shape):
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_permutations_are_uniform(store):
-    columns, _ = centred_columns(store(np.array([[0.0], [0], [1], [2]])), np.empty((4, 0)))
+    columns, _ = centred_columns(
+        store(np.array([[0.0], [0], [1], [2]])), np.empty((4, 0)), Workers()
+    )
     copies = columns.permuted(np.zeros(6000, int), 0, Workers())
-    _, counts = np.unique(copies.project(np.eye(4)).round(6), axis=1, return_counts=True)
+    _, counts = np.unique(copies.project(np.eye(4), Workers()).round(6), axis=1, return_counts=True)
     assert counts.size == 12
     assert ((counts - 500) ** 2 / 500).sum() < 37  # χ² with 11 degrees of freedom, at 1e-4
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_products_in_strips_are_right_and_the_same_on_any_threads(order, monkeypatch):
+    monkeypatch.setattr(products, "_FEWEST_STRIPS", 1)
     monkeypatch.setattr(products, "_PRODUCTS_BETWEEN_CHECKS", 2**22)
     lines = np.asarray(planted((600, 70), 1), order=order)
     gram = products.gram_of_lines(lines, Workers(1))
     np.testing.assert_allclose(gram, lines @ lines.T, atol=1e-11)
     np.testing.assert_array_equal(products.gram_of_lines(lines, Workers(3)), gram)
-    image = products.times_symmetric(lines.T, gram, Workers(1))
+    image = products.product(lines.T, gram, Workers(1))
     np.testing.assert_allclose(image, lines.T @ gram, atol=1e-8)
-    np.testing.assert_array_equal(products.times_symmetric(lines.T, gram, Workers(3)), image)
+    np.testing.assert_array_equal(products.product(lines.T, gram, Workers(3)), image)
+
+
+@pytest.mark.parametrize("shape", [(70, 9000, 90), (40, 300, 3000), (3, 4, 5)])
+def test_products_of_any_shape_are_cut_alike_on_any_threads(shape):
+    rng = np.random.default_rng(0)
+    left, right = rng.normal(size=shape[:2]), rng.normal(size=shape[1:])
+    for compute, expected in [
+        (lambda workers: products.product(left, right, workers), left @ right),
+        (lambda workers: products.gram_of_lines(right.T, workers), right.T @ right),
+        (lambda workers: products.left_singular(left, workers)[1], np.linalg.svdvals(left)),
+    ]:
+        with single_threaded_libraries():
+            one, three = compute(Workers(1)), compute(Workers(3))
+        np.testing.assert_allclose(one, expected, atol=1e-9)
+        np.testing.assert_array_equal(one, three)

@@ -4,9 +4,10 @@ Vectors are rows throughout: a set of p columns of length n is stored as p × n.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +18,11 @@ from .._engine.memory import require_memory
 from .._engine.types import Floats, Ints, MatrixLike
 from .._engine.workers import Workers
 from .covariates import covariate_basis
-from .products import gram_of_lines
+from .products import gram_of_lines, in_strips, product
+
+T = TypeVar("T")
+
+_CELLS_PER_STRIP = 2**19
 
 
 @dataclass(frozen=True)
@@ -54,23 +59,27 @@ class Columns(ABC):
         total: Floats = self.unfitted + (self.fits**2).sum(axis=1)
         return total
 
-    def gram_times(self, vectors: Floats) -> Floats:
+    def gram_times(self, vectors: Floats, workers: Workers) -> Floats:
         """`vectors @ gram`, without the Gram matrix."""
         if self.is_tall:
-            return self.project(self.combine(vectors))
-        return self.combine(self.project(vectors))
+            return self.project(self.combine(vectors, workers), workers)
+        return self.combine(self.project(vectors, workers), workers)
 
     @abstractmethod
     def gram(self, workers: Workers) -> Floats:
         """The inner products of the columns, or of the rows if there are fewer of those."""
 
     @abstractmethod
-    def combine(self, weights: Floats) -> Floats:
+    def combine(self, weights: Floats, workers: Workers) -> Floats:
         """A weighted sum of the columns for each row of `weights`."""
 
     @abstractmethod
-    def project(self, vectors: Floats) -> Floats:
+    def project(self, vectors: Floats, workers: Workers) -> Floats:
         """The inner product of each vector with each column."""
+
+    def arranged(self, vectors: Floats) -> Floats:
+        """`vectors` in the memory order that `project` takes without copying them."""
+        return vectors
 
     def permuted(self, chosen: Ints, seed: int, workers: Workers) -> Self:
         """Copies of the chosen columns, each shuffled on its own.
@@ -95,13 +104,11 @@ class DenseColumns(Columns):
     def gram(self, workers: Workers) -> Floats:
         return gram_of_lines(self.body if self.is_tall else self.body.T, workers)
 
-    def combine(self, weights: Floats) -> Floats:
-        sums: Floats = weights @ self.body
-        return sums
+    def combine(self, weights: Floats, workers: Workers) -> Floats:
+        return product(weights, self.body, workers)
 
-    def project(self, vectors: Floats) -> Floats:
-        products: Floats = vectors @ self.body.T
-        return products
+    def project(self, vectors: Floats, workers: Workers) -> Floats:
+        return product(vectors, self.body.T, workers)
 
     def _shuffle(self, seed: int, workers: Workers) -> None:
         body = self.body
@@ -136,14 +143,18 @@ class SparseColumns(Columns):
         total += (lines @ theirs + 0.5 * ours @ (theirs.T @ theirs)) @ ours.T
         return total + total.T
 
-    def combine(self, weights: Floats) -> Floats:
-        sums: Floats = weights @ self.body
-        sums += (weights @ self.offsets) @ self.basis
+    def combine(self, weights: Floats, workers: Workers) -> Floats:
+        sums = _times_sparse(weights, self.body, workers)
+        sums += (self.basis.T @ (weights @ self.offsets).T).T
         return sums
 
-    def project(self, vectors: Floats) -> Floats:
-        products: Floats = (self.body @ vectors.T).T + (vectors @ self.basis.T) @ self.offsets.T
+    def project(self, vectors: Floats, workers: Workers) -> Floats:
+        products = _times_sparse(vectors, self.body.T, workers)
+        products += (vectors @ self.basis.T) @ self.offsets.T
         return products
+
+    def arranged(self, vectors: Floats) -> Floats:
+        return np.asfortranarray(vectors)
 
     def _shuffle(self, seed: int, workers: Workers) -> None:
         body = self.body
@@ -163,31 +174,64 @@ def as_any_table(X: MatrixLike, *, min_rows: int, min_columns: int) -> Table[Any
     return check(X, min_rows=min_rows, min_columns=min_columns)
 
 
-def centred_columns(values: Any, covariates: Floats) -> tuple[Columns, Ints]:
-    """The columns of `values` that are not constant, all scaled alike, and their positions."""
+def centred_columns(values: Any, covariates: Floats, workers: Workers) -> tuple[Columns, Ints]:
+    """The columns of `values` that are not constant, and their positions.
+
+    They are all scaled alike, so that the largest entry of their `body` is ±1.
+    """
     basis = covariate_basis(covariates)
     is_dense = isinstance(values, np.ndarray)
-    body, varying = _centre_dense(values) if is_dense else _centre_sparse(values)
+    body, varying = _centre_dense(values, workers) if is_dense else _centre_sparse(values)
     if varying.size == 0:
         raise ValueError("every column of X is constant, so it has no principal components")
-    stored = body if is_dense else body.data
-    stored /= max(stored.max(), -stored.min())
-    fits = body @ basis.T
-    squares = np.vecdot(body, body) if is_dense else _sparse_squares(body)
+    if is_dense:
+        fits, squares = _scale_dense(body, basis, workers)
+    else:
+        body.data /= _largest(body.data)
+        fits, squares = body @ basis.T, _sparse_squares(body)
     unfitted = np.maximum(0, squares - (fits**2).sum(axis=1))
     fits[:, 0] = 0
     return (DenseColumns if is_dense else SparseColumns)(body, basis, fits, unfitted), varying
 
 
-def _centre_dense(values: Floats) -> tuple[Any, Ints]:
+def _over_lines(work: Callable[[slice], T], lines: Floats, workers: Workers) -> list[T]:
+    return list(in_strips(work, len(lines), max(1, _CELLS_PER_STRIP // lines.shape[1]), workers))
+
+
+def _largest(values: Floats) -> float:
+    return float(max(values.max(), -values.min()))
+
+
+def _centre_dense(values: Floats, workers: Workers) -> tuple[Any, Ints]:
     require_memory(values.nbytes, "a centred copy of X", "pass fewer rows or columns")
-    varying = np.flatnonzero(values.max(axis=0) > values.min(axis=0))
+    differs = _over_lines(lambda rows: (values[rows] != values[0]).any(axis=0), values, workers)
+    varying = np.flatnonzero(np.any(differs, axis=0))
     body = np.empty((varying.size, len(values)))
-    for start in range(0, len(values), 256):  # transposing in strips stays in the cache
-        body[:, start : start + 256] = values[start : start + 256, varying].T
-    body -= body[:, :1].copy()  # exact for a large common shift, which would spoil the mean
-    body -= body.mean(axis=1, keepdims=True)
+
+    def transpose(rows: slice) -> None:  # in strips, which stay in the cache
+        body[:, rows] = values[rows].take(varying, axis=1).T
+
+    def centre(columns: slice) -> None:
+        lines = body[columns]
+        lines -= lines[:, :1].copy()  # exact for a large common shift, which would spoil the mean
+        lines -= lines.mean(axis=1, keepdims=True)
+
+    _over_lines(transpose, values, workers)
+    _over_lines(centre, body, workers)
     return body, varying
+
+
+def _scale_dense(body: Floats, basis: Floats, workers: Workers) -> tuple[Floats, Floats]:
+    """Scales `body` in place, and gives each line's fits and sum of squares."""
+    largest = max(_over_lines(lambda columns: _largest(body[columns]), body, workers))
+
+    def scale(columns: slice) -> tuple[Floats, Floats]:
+        lines = body[columns]
+        lines /= largest
+        return lines @ basis.T, np.vecdot(lines, lines)
+
+    fits, squares = zip(*_over_lines(scale, body, workers), strict=True)
+    return np.concatenate(fits), np.concatenate(squares)
 
 
 def _centre_sparse(values: Any) -> tuple[Any, Ints]:
@@ -202,6 +246,21 @@ def _centre_sparse(values: Any) -> tuple[Any, Ints]:
     body.eliminate_zeros()
     varying = np.flatnonzero(np.diff(body.indptr))
     return (body if varying.size == body.shape[0] else body[varying]), varying
+
+
+def _times_sparse(vectors: Floats, matrix: Any, workers: Workers) -> Floats:
+    """SciPy gives a vector the same bits in any company, so each thread may take a share."""
+    step = -(-len(vectors) // workers.n_threads)
+    if step == len(vectors):
+        whole: Floats = vectors @ matrix
+        return whole
+    out = np.empty((len(vectors), matrix.shape[1]), order="F")
+
+    def fill(strip: slice) -> None:
+        out[strip] = vectors[strip] @ matrix
+
+    list(in_strips(fill, len(vectors), step, workers))
+    return out
 
 
 def _sparse_squares(body: Any) -> Floats:

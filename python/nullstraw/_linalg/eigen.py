@@ -10,7 +10,7 @@ from scipy import linalg
 from .._engine.types import Floats
 from .._engine.workers import Workers
 from .columns import Columns
-from .products import times_symmetric
+from .products import gram_of_lines, product
 
 # A larger Gram matrix would take over 128 MB, and longer to form than to do without.
 LARGEST_GRAM = 4096
@@ -41,8 +41,8 @@ class Gram:
     def times(self, vectors: Floats) -> Floats:
         self.workers.advance(0)
         if self.matrix is None:
-            return self.columns.gram_times(vectors)
-        return times_symmetric(vectors, self.matrix, self.workers)
+            return self.columns.gram_times(vectors, self.workers)
+        return product(vectors, self.matrix.T, self.workers)
 
     def leading(self, count: int, allowed: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         """The `count` largest eigenvalues, and their vectors as rows.
@@ -53,12 +53,15 @@ class Gram:
             return _solve_directly(self.matrix, count)
         return self._solve_by_krylov(count, allowed)
 
-    def eigenvalues(self, at_least: int) -> Floats:
-        """The largest eigenvalues, to about four digits: all of them, where that is as quick."""
+    def eigenvalues(self, at_least: int, *, rough: bool = False) -> Floats:
+        """The largest eigenvalues, to about four digits, or to a few percent if `rough`.
+
+        Where it is as quick, all of them are found, and exactly.
+        """
         if self.matrix is not None and self.size <= max(_LARGEST_DIRECT // 2, 25 * at_least):
             values: Floats = np.linalg.eigvalsh(self.matrix)[::-1].clip(0)
             return values
-        return self._solve_by_krylov(at_least, lambda values: 2e-3 * values)[0]
+        return self._solve_by_krylov(at_least, lambda values: (0.05 if rough else 2e-3) * values)[0]
 
     def remainder(self, known: Floats) -> tuple[Floats, Floats]:
         """A few values, and how many eigenvalues each stands for, beyond the `known` vectors.
@@ -93,23 +96,29 @@ class Gram:
         self, count: int, allowed: Callable[[Floats], Floats]
     ) -> tuple[Floats, Floats]:
         """Solve within a subspace, add the residuals that are too long to it, and repeat."""
-        basis = orthonormal(self._fixed_noise(count))
-        images = self.times(basis)
-        kept = 2 * count
+        workers, kept = self.workers, 2 * count
+        # The subspace, and its image. They restart from the best `kept` vectors when they are full.
+        basis, images = np.empty((2, 2 * kept + count, self.size))
+        fresh, reduced = orthonormal(self._fixed_noise(count), workers), np.empty((0, 0))
         for _ in range(_MAX_STEPS):
-            values, rotation = _solve_directly(basis @ images.T, min(kept, len(basis)))
-            values = values[:count]
-            if len(basis) > 2 * kept:
-                basis, images = rotation @ basis, rotation @ images
-                vectors, moved = basis[:count], images[:count]
-            else:
-                vectors, moved = rotation[:count] @ basis, rotation[:count] @ images
-            residuals = moved - values[:, None] * vectors
-            too_long = np.linalg.norm(residuals, axis=1) > allowed(values) + _ROUNDING * values[0]
-            fresh = orthonormal(residuals[too_long], against=basis)
+            old, end = len(reduced), len(reduced) + len(fresh)
+            basis[old:end], images[old:end] = fresh, self.times(fresh)
+            reduced = np.pad(reduced, (0, len(fresh)))
+            reduced[old:] = product(images[old:end], basis[:end].T, workers)
+            values, rotation = _solve_directly(reduced, min(kept, end))
+            is_full = end > 2 * kept
+            vectors, moved = (
+                product(rotation[: kept if is_full else count], rows[:end], workers)
+                for rows in (basis, images)
+            )
+            if is_full:
+                basis[:kept], images[:kept], reduced = vectors, moved, np.diag(values)
+            values, vectors = values[:count], vectors[:count]
+            residuals = moved[:count] - values[:, None] * vectors
+            too_long = _lengths(residuals) > allowed(values) + _ROUNDING * values[0]
+            fresh = orthonormal(residuals[too_long], workers, against=basis[: len(reduced)])
             if len(fresh) == 0:
                 return values, vectors
-            basis, images = np.vstack([basis, fresh]), np.vstack([images, self.times(fresh)])
         raise np.linalg.LinAlgError(
             f"the {count} leading principal components did not converge in {_MAX_STEPS} steps; "
             "ask for fewer, or standardize the columns"
@@ -121,19 +130,26 @@ def rank_among(values: Floats) -> int:
     return int(np.count_nonzero(values > 1e-13 * values[0]))
 
 
-def orthonormal(vectors: Floats, against: Floats | None = None) -> Floats:
+def orthonormal(vectors: Floats, workers: Workers, against: Floats | None = None) -> Floats:
     """Orthonormal rows that span `vectors`, outside the span of the orthonormal `against`."""
-    rows: Floats = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300)
+    rows, scales = vectors, 1 / (_lengths(vectors) + 1e-150)
     for _ in range(2):  # the second pass removes what rounding left of the first
         if against is not None:
-            rows -= (rows @ against.T) @ against
-        values, directions = np.linalg.eigh(rows @ rows.T)
+            rows = rows - product(product(rows, against.T, workers), against, workers)
+        values, directions = np.linalg.eigh(gram_of_lines(rows, workers) * np.outer(scales, scales))
         real = values > 1e-13
-        rows = (directions[:, real] / np.sqrt(values[real])).T @ rows
+        rows = product((directions[:, real] / np.sqrt(values[real])).T * scales, rows, workers)
+        scales = np.ones(len(rows))
     return rows
 
 
+def _lengths(rows: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.vecdot(rows, rows))
+    return lengths
+
+
 def _solve_directly(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """Only the lower triangle of `matrix` is read."""
     size = len(matrix)
     if size > 8 * count:
         values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))

@@ -65,10 +65,12 @@ def leading_axes(values: Floats, count: int, workers: Workers) -> Floats:
     """
     if (values == values[0]).all():
         return np.empty((0, values.shape[1]))
-    columns, varying = centred_columns(values, np.empty((len(values), 0)))
+    columns, varying = centred_columns(values, np.empty((len(values), 0)), workers)
     gram = Gram.of(columns, workers)
     _, vectors = gram.leading(min(count, gram.size), lambda values: 0.01 * values)
-    loadings = vectors if columns.is_tall else orthonormal(columns.project(vectors))
+    loadings = (
+        vectors if columns.is_tall else orthonormal(columns.project(vectors, workers), workers)
+    )
     axes = np.zeros((len(loadings), values.shape[1]))
     axes[:, varying] = loadings
     return axes

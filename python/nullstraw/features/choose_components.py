@@ -40,7 +40,7 @@ class ComponentsResult(Result):
     pvalue : ndarray
         Each leading component's p-value, which is never less than the one before it.
     null_distribution : ndarray
-        The shares in permuted data, as resamples × components.
+        The shares in permuted data, as the resamples that were made × components.
     settings : dict
         The options of the call. With `rng=seed`, they repeat it.
     seed : int
@@ -115,7 +115,7 @@ def choose_components(
     """Count the principal components that hold more variance than they would by chance.
 
     Each resample permutes every column. A component counts if its p-value, and those of all before
-    it, are at most `alpha`.
+    it, are at most `alpha`. On a large matrix, resampling stops once the count is clear.
 
     Parameters
     ----------
@@ -127,8 +127,8 @@ def choose_components(
     max_components : int, optional
         The most to test. By default there is no limit.
     n_resamples : int, optional
-        By default, enough for p-values down to a tenth of `alpha`, or to half of it for a matrix of
-        over 100,000 cells.
+        By default, enough for p-values down to a tenth of `alpha`. A matrix of over 100,000 cells
+        gets enough for half of `alpha`, and fewer if the rest would not change the count.
     rng : int or numpy.random.Generator, optional
         The seed. By default a new one is drawn, and kept in the result's `seed`.
     n_jobs : int, optional
@@ -157,15 +157,16 @@ def choose_components(
     run = Run.start(rng, n_jobs, progress)
     table = as_any_table(X, min_rows=3, min_columns=2)
     alpha = check_number("alpha", alpha, low=0, high=1, closed=False)
+    may_stop = n_resamples is None and math.prod(table.shape) > _MANY_CELLS
     if n_resamples is None:
-        n_resamples = math.ceil((2 if math.prod(table.shape) > _MANY_CELLS else 10) / alpha) - 1
+        n_resamples = math.ceil((2 if may_stop else 10) / alpha) - 1
     n_resamples = check_count("n_resamples", n_resamples)
     if monte_carlo_pvalue(0, n_resamples) > alpha:
         raise ValueError(
             f"n_resamples={n_resamples} cannot give a p-value as small as alpha={alpha:g}; "
             f"use at least {math.ceil(1 / alpha) - 1}"
         )
-    columns, _ = centred_columns(table.values, np.empty((table.shape[0], 0)))
+    columns, _ = centred_columns(table.values, np.empty((table.shape[0], 0)), run.workers)
     most = min(columns.n_rows - 1, columns.n_columns)
     if max_components is not None:
         max_components = check_count("max_components", max_components)
@@ -173,17 +174,18 @@ def choose_components(
     require_memory(16 * n_resamples * most, "the null values", "raise alpha or lower n_resamples")
 
     run = _within_memory(run, columns)
-    gram = Gram.of(columns, run.workers)
-    count = _worth_testing(gram, most, run.child(0))
+    gram, plan = Gram.of(columns, run.workers), _Plan(alpha, n_resamples, may_stop)
+    first = Gram.of(_permuted(columns, 0, run.child(1), run.workers), run.workers)
+    count = _worth_testing(gram, first, most)
+    observed = gram.eigenvalues(count)[:most]
+    null = first.eigenvalues(count)[None, : observed.size]
+    del first
     while True:
-        observed = gram.eigenvalues(count)[:most]
-        task = _Permutations(columns, observed.size, run.child(1))
-        null = np.concatenate(list(run.map(task, n_resamples, label="choosing components")))
-        n_extreme = np.count_nonzero(null >= tie_floor(observed), axis=0)
-        pvalue = np.maximum.accumulate(monte_carlo_pvalue(n_extreme, n_resamples))
+        null, pvalue = plan.resample(columns, observed, null, run.child(1))
         if pvalue[-1] > alpha or observed.size == most:
             break
-        count = min(most, 2 * count)
+        observed = gram.eigenvalues(min(most, 2 * observed.size))[:most]
+        null = np.empty((0, observed.size))
 
     total = columns.sums_of_squares.sum()
     return ComponentsResult(
@@ -191,7 +193,11 @@ def choose_components(
         share=observed / total,
         pvalue=pvalue,
         null_distribution=null / total,
-        settings={"alpha": alpha, "max_components": max_components, "n_resamples": n_resamples},
+        settings={
+            "alpha": alpha,
+            "max_components": max_components,
+            "n_resamples": None if may_stop else n_resamples,
+        },
         seed=run.seed,
     )
 
@@ -204,12 +210,11 @@ def _within_memory(run: Run, columns: Columns) -> Run:
     return replace(run, n_jobs=max(1, min(run.n_jobs, available_bytes() // (2 * each))))
 
 
-def _worth_testing(gram: Gram, most: int, run: Run) -> int:
+def _worth_testing(gram: Gram, permuted: Gram, most: int) -> int:
     """A few more components than beat one permutation. Large matrices are solved for no more."""
-    count = min(most, 2 * _SHOWN_BEYOND)
+    count = min(most, 3 * _SHOWN_BEYOND)
     while True:
-        observed = gram.eigenvalues(count)[:most]
-        (null,) = _Permutations(gram.columns, observed.size, run)(range(1), run.workers)
+        observed, null = (each.eigenvalues(count, rough=True)[:most] for each in (gram, permuted))
         behind = np.flatnonzero(observed <= null)
         if behind.size or observed.size == most:
             return min(most, int(behind.min(initial=most)) + _SHOWN_BEYOND)
@@ -217,19 +222,59 @@ def _worth_testing(gram: Gram, most: int, run: Run) -> int:
 
 
 @dataclass(frozen=True)
+class _Plan:
+    alpha: float
+    n_resamples: int
+    may_stop: bool
+
+    def resample(
+        self, columns: Columns, observed: Floats, null: Floats, run: Run
+    ) -> tuple[Floats, Floats]:
+        """The null values, of which `null` has the first, and the p-values."""
+        while True:
+            # The rounds are the same for any number of threads, so they stop at the same place.
+            end = (
+                min(max(2, 2 * len(null)), self.n_resamples) if self.may_stop else self.n_resamples
+            )
+            task = _Permutations(columns, observed.size, len(null), run)
+            null = np.vstack([null, *run.map(task, end - len(null), label="choosing components")])
+            if (pvalue := self._pvalues(observed, null)) is not None:
+                return null, np.maximum.accumulate(pvalue)
+
+    def _pvalues(self, observed: Floats, null: Floats) -> Floats | None:
+        """None while the remaining resamples could change the count."""
+        n_extreme = np.count_nonzero(null >= tie_floor(observed), axis=0)
+        least = monte_carlo_pvalue(n_extreme, self.n_resamples)
+        if len(null) == self.n_resamples:
+            return least
+        is_open = np.maximum.accumulate(least) <= self.alpha
+        # A singular value is clear if it leads by the largest entry, which is 1. Permuting gives it
+        # a standard deviation of at most about half that, and as a rule a twentieth. The spread of
+        # a few null values would be no yardstick: it misses outliers that rarely meet in one row.
+        is_clear = np.sqrt(observed) > np.sqrt(null.max(axis=0)) + 1
+        if not is_clear[is_open].all():
+            return None
+        return np.where(is_open, least, monte_carlo_pvalue(n_extreme, len(null)))
+
+
+@dataclass(frozen=True)
 class _Permutations:
-    """A task for `Run.map`: the `count` largest eigenvalues once every column is permuted."""
+    """A task for `Run.map`: the `count` largest eigenvalues in the resamples from `first` on."""
 
     columns: Columns
     count: int
+    first: int
     run: Run
 
     def __call__(self, batch: range, workers: Workers) -> Floats:
-        every = np.arange(self.columns.n_columns)
         values = np.empty((len(batch), self.count))
         for row, index in enumerate(batch):
-            permuted = self.columns.permuted(every, self.run.kernel_seed(index), workers)
+            permuted = _permuted(self.columns, self.first + index, self.run, workers)
             values[row] = Gram.of(permuted, workers).eigenvalues(self.count)[: self.count]
             del permuted  # or two copies of the data would be alive at once
             workers.advance(1)
         return values
+
+
+def _permuted(columns: Columns, index: int, run: Run, workers: Workers) -> Columns:
+    return columns.permuted(np.arange(columns.n_columns), run.kernel_seed(index), workers)

@@ -92,7 +92,7 @@ class _Refits:
         hybrid = _as_input(_replaced(values, picked, synthetic), self.table)
         refit = seeded_clone(self.estimator, int(rng.integers(2**31)))
         scores = _checked(refit.fit_transform(hybrid), self.table, self.design)
-        columns, _ = centred_columns(synthetic, self.covariates)
+        columns, _ = centred_columns(synthetic, self.covariates, Workers())
         return _f_statistics(columns, *_bases(_matched(scores, self.scores), columns, self.design))
 
 
@@ -168,7 +168,9 @@ def _bases(scores: Floats, columns: Columns, design: Model) -> tuple[Floats, Flo
 
 
 def _f_statistics(columns: Columns, without: Floats, full: Floats) -> Floats:
-    before, after = ((columns.project(basis) ** 2).sum(axis=0) for basis in (without, full))
+    before, after = (
+        (columns.project(basis, Workers()) ** 2).sum(axis=0) for basis in (without, full)
+    )
     total = columns.sums_of_squares
     gain = np.maximum(0, after - before) / max(1, len(full) - len(without))
     residual = np.maximum(total - after, RESOLUTION * total) / (columns.n_rows - len(full))

@@ -171,7 +171,8 @@ def feature_test(
     n_components = check_count("n_components", n_components)
     if pi0 is not None:
         pi0 = check_number("pi0", pi0, low=np.finfo(float).eps, high=1)
-    columns, varying = centred_columns(table.values, as_covariates(covariates, table, axis=0))
+    known = as_covariates(covariates, table, axis=0)
+    columns, varying = centred_columns(table.values, known, run.workers)
     design = _model(columns, n_components, components)
     # A column that the covariates explain in full has nothing left to test or to permute.
     testable = np.flatnonzero(columns.unfitted > RESOLUTION * columns.sums_of_squares)

@@ -10,6 +10,7 @@ from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
 from .._linalg.columns import Columns
 from .._linalg.eigen import Gram, orthonormal, rank_among
+from .._linalg.products import left_singular, product
 
 # A swap mixes the tested components with the next few. The rest act on it only in bulk.
 SPARE_COMPONENTS = 40
@@ -46,18 +47,19 @@ class Spectrum:
                 "standardize the columns if their scales differ a millionfold"
             )
         levels, counts = gram.remainder(vectors) if rank == len(values) else (values[:0],) * 2
-        span = orthonormal(columns.combine(vectors[:rank]) if columns.is_tall else vectors[:rank])
-        span = np.vstack([span, orthonormal(columns.basis[1:], against=span)])
+        span = columns.combine(vectors[:rank], workers) if columns.is_tall else vectors[:rank]
+        span = orthonormal(span, workers)
+        if len(columns.basis) > 1:
+            span = np.vstack([span, orthonormal(columns.basis[1:], workers, against=span)])
         # Going back to the data regains the digits of weak components that the Gram matrix lost.
-        products = columns.project(span)
-        rotation, lengths, _ = np.linalg.svd(products, full_matrices=len(span) > columns.n_columns)
-        # Column-major order suits the sparse product that each batch of resamples makes.
-        scores = (span.T @ rotation).T
+        products = columns.project(span, workers)
+        rotation, lengths = left_singular(products, workers)
+        scores = columns.arranged(product(rotation.T, span, workers))
         n_empty = max(1e-9, columns.n_rows - 1 - len(scores) - counts.sum())
         return cls(
             eigenvalues=np.pad(lengths**2, (0, len(scores) - len(lengths))),
             scores=scores,
-            products=rotation.T @ products,
+            products=product(rotation.T, products, workers),
             covariates=columns.basis[1:] @ scores.T,
             levels=np.append(levels, 0),
             counts=np.append(counts, n_empty),
@@ -76,7 +78,7 @@ class Spectrum:
         # its eigenvalue, and a permuted one along all alike. The two are all but orthogonal there.
         of_real, of_permuted = (self.counts * self.levels)[:-1], self.counts
         removed = _coordinates(self.products[:, sources], totals, of_real)
-        added = _coordinates(synthetic.project(self.scores), totals, of_permuted)
+        added = _coordinates(synthetic.project(self.scores, workers), totals, of_permuted)
         removed = np.pad(removed, ((0, 0), (0, of_permuted.size)))
         added = np.insert(added, [len(self.scores)] * of_real.size, 0, axis=1)
         eigenvalues = np.concatenate([self.eigenvalues, self.levels[:-1], self.levels])
