@@ -7,7 +7,7 @@ MATURIN := PIP_QUIET=1 PATH="$(CURDIR)/$(BIN):$$PATH" VIRTUAL_ENV="$(CURDIR)/.ve
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: demo build build-all lint test test-oldest test-newest wheels test-install docs bench \
-	calibration clean
+	licences calibration clean
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -37,6 +37,10 @@ lint: build-all .venv/with-lint
 	$(BIN)/stubtest nullstraw._core --allowlist .ci/stubtest-allowlist --mypy-config-file pyproject.toml
 	cargo fmt --check
 	cargo clippy --quiet --all-targets -- -D warnings
+	$(BIN)/python .ci/crate_licences.py | cmp - licenses/RUST-CRATES.txt  # if not: make licences
+
+licences:
+	$(PYTHON) .ci/crate_licences.py > licenses/RUST-CRATES.txt
 
 test: lint docs .venv/with-test
 	cargo test --quiet --release --package nullstraw-core

@@ -21,7 +21,7 @@ jobs:
           - { python: "3.11", targets: test-oldest }
           - { python: "3.x", targets: test-newest }
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
@@ -40,7 +40,7 @@ jobs:
           - { runner: windows-2025, target: x64 }
           - { runner: windows-11-arm, target: aarch64 }
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
@@ -54,7 +54,7 @@ jobs:
         run: |
           python -m pip install dist/*.whl
           nullstraw demo
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.runner }}
           path: dist
@@ -62,12 +62,12 @@ jobs:
   sdist:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist
           args: --out dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: sdist
           path: dist
