@@ -74,6 +74,21 @@ def test_planted_columns_are_found_and_the_others_are_not(model, dose):
     assert (p[:, -37:] < 0.05).mean() < 0.1
 
 
+def test_other_columns_get_their_null_values_from_resamples_that_leave_the_drivers_alone():
+    moved = []
+
+    def watched(data):
+        moved.append((data != X).any(axis=0))
+        return PCA(2).fit_transform(data)
+
+    result = quick(model=FunctionTransformer(watched), n_resamples=20, n_jobs=1)
+    drivers = result.statistic > stats.f.isf(0.05 / 50, 2, 57)
+    mixed, clean = np.array(moved[-20:-10]), np.array(moved[-10:])
+    assert mixed[:, drivers].any(axis=0).sum() == drivers.sum() >= 5
+    assert not clean[:, drivers].any()
+    assert result.null_distribution.size == mixed[:, drivers].sum() + clean.sum()
+
+
 def test_factors_that_change_places_in_refits_are_matched():
     def top_two(data):
         return PCA(2).fit_transform(data)

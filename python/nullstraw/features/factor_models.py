@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
+from scipy.special import fdtrc
 
 from .._engine.estimators import is_fitted, seeded_clone, steps_of
 from .._engine.inputs import Table, as_table, is_sparse
 from .._engine.memory import require_memory
 from .._engine.run import Run
 from .._engine.saving import refuse_name
-from .._engine.types import Floats, Ints
+from .._engine.types import Bools, Floats, Ints
 from .._engine.workers import Workers
 from .._linalg.columns import Columns, centred_columns
 from .._linalg.covariates import covariate_basis
@@ -23,11 +24,18 @@ from .model import RESOLUTION, Model
 
 
 def refitted_statistics(
-    estimator: Any, table: Table[Any], columns: Columns, design: Model, picks: Ints, run: Run
-) -> tuple[Floats, Floats]:
-    """The F of each of `columns`, and the null F of each entry of `picks`.
+    estimator: Any,
+    table: Table[Any],
+    columns: Columns,
+    positions: Ints,
+    design: Model,
+    picks: Ints,
+    run: Run,
+) -> tuple[Floats, Floats, Ints]:
+    """The F of each of `columns`, the null values, and the column behind each null value.
 
-    A line of `picks` holds the positions in `table` of the columns that one resample permutes.
+    `positions` says where in `table` the columns are. A line of `picks` holds those that one
+    resample permutes.
     """
     sized = _with_size(estimator, design.n_components)
     stored = 8 * table.values.size + 32 * picks.shape[1] * table.shape[0]
@@ -45,9 +53,29 @@ def refitted_statistics(
             "the tested components of model are constant, or follow from the covariates and the "
             "other components; ask for fewer components, or leave out a covariate"
         )
-    task = _Refits(sized, table, columns.basis[1:].T, design, scores, picks, run.child(1))
+    observed = _f_statistics(columns, without, full)
+    picks, counted = _drivers_apart(picks, observed, design)
+    task = _Refits(
+        sized, table, columns.basis[1:].T, design, scores, positions[picks], run.child(1)
+    )
     null = np.concatenate(list(run.map(task, len(picks), label="feature test")))
-    return _f_statistics(columns, without, full), null
+    return observed, null[counted.ravel()], picks[counted]
+
+
+def _drivers_apart(picks: Ints, observed: Floats, design: Model) -> tuple[Ints, Bools]:
+    """The picks with no driver in their second half, and which of their null values count.
+
+    A permuted driver is loud noise. It takes over a spare factor, and leaves the columns that were
+    permuted with it less overfitted than they are in the data. So in the first half only the
+    drivers count: the columns that an ordinary F test finds, with Bonferroni's correction.
+    """
+    drives = fdtrc(design.n_tested, design.residual_freedom, observed) < 0.05 / observed.size
+    others = pd.unique(picks[~drives[picks]])
+    half, counted = len(picks) // 2, np.ones(picks.shape, dtype=bool)
+    if drives.any() and others.size >= picks.shape[1]:
+        picks = np.vstack([picks[:half], np.resize(others, picks[half:].shape)])
+        counted[:half] = drives[picks[:half]]
+    return picks, counted
 
 
 def shuffled_alike(column: Floats, covariates: Floats, rng: np.random.Generator) -> Floats:

@@ -188,8 +188,10 @@ def feature_test(
         batches = run.map(task, sources.size, label="feature test", batch_size=task.batch_size)
         null = np.concatenate(list(batches))
     else:
-        picks = varying[sources].reshape(n_resamples, n_synthetic)
-        observed, null = refitted_statistics(model, table, columns, design, picks, run.child(2))
+        picks = sources.reshape(n_resamples, n_synthetic)
+        observed, null, sources = refitted_statistics(
+            model, table, columns, varying, design, picks, run.child(2)
+        )
     statistic = np.zeros(columns.n_columns)
     statistic[testable] = observed[testable]
 
