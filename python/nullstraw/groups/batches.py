@@ -33,11 +33,12 @@ def batch_counts(clusters: Groups, strata: Groups) -> Ints:
 def merge_across_batches(
     values: Floats, codes: Ints, strata: Ints, counts: Ints, workers: Workers
 ) -> tuple[Floats, Merging]:
-    """The values less their batches' shifts, and the merging of those.
+    """Each batch's shift, and the merging of the values less those shifts.
 
     Shifts are fitted given the groups, and groups given the shifts, until the groups stay.
     """
-    values, owners = values - values[codes >= 0].mean(axis=0), np.arange(len(counts))
+    origin = cluster_means(values, np.minimum(codes, 0), 1, workers)
+    values, owners = values - origin, np.arange(len(counts))
     shifts = np.zeros((counts.shape[1], values.shape[1]))
     for attempt in range(_MOST_PASSES):
         step = _shifts(values, codes, strata, counts, owners, workers)
@@ -47,7 +48,7 @@ def merge_across_batches(
         if attempt > 0 and np.array_equal(merging.owners, owners):
             break
         owners = merging.owners
-    return values, merging
+    return shifts + origin, merging
 
 
 def _shifts(

@@ -110,15 +110,15 @@ def _mutually_nearest(by_distance: list[tuple[int, int]]) -> list[tuple[int, int
 
 
 def _significance(depth: float, *sizes: int) -> tuple[float, float]:
-    """A z-score, and its normal tail times the number of places where a valley was sought.
+    """A z-score and a p-value that allows for the search.
 
-    For rows too few for a line, `depth` is the log of their distance over the median one. Half of
-    the cloud's rows lie beyond the median, and any of those could have been the farthest.
+    The clustering could have cut the smaller side off at any of n / (2 · its size) places. For
+    rows too few for a line, `depth` is the log of their distance over the cloud's median one.
     """
-    tiny = np.finfo(float).tiny
+    places, tiny = sum(sizes) / (2 * min(sizes)), np.finfo(float).tiny
     if min(sizes) >= _core.FOLDS:
-        return depth, float(np.clip(_core.VALLEY_LOOKS * ndtr(-depth), tiny, 1))
-    pvalue = float(np.clip(sum(sizes) / 2 * np.exp(-_core.CLOUD_TAIL * depth), tiny, 1))
+        return depth, float(np.clip(places * _core.VALLEY_LOOKS * ndtr(-depth), tiny, 1))
+    pvalue = float(np.clip(places * np.exp(-_core.CLOUD_TAIL * depth), tiny, 1))
     return max(0.0, -float(ndtri(pvalue))), pvalue
 
 

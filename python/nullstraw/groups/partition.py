@@ -18,6 +18,7 @@ from ..clustering.finding import as_clustered, find_labels
 from .batches import batch_counts, merge_across_batches
 from .borders import Borders, nearest_first
 from .merging import Merging, merge, relabelled
+from .rounding import unrounded
 
 MAX_CLUSTERS = 1000
 # Wider data is reduced to this many principal components. It bounds the cost of a line.
@@ -46,12 +47,13 @@ class Partition:
             raise ValueError(f"clusters has {k:,} different labels; the most is {MAX_CLUSTERS:,}")
         values, axes = reduced(table.values, workers)
         if strata is None:
-            merging = merge(values, clusters.codes, k, workers)
+            merging = merge(unrounded(values), clusters.codes, k, workers)
         else:
             counts = batch_counts(clusters, strata)
-            values, merging = merge_across_batches(
-                values, clusters.codes, strata.codes, counts, workers
+            shifts, merging = merge_across_batches(
+                unrounded(values), clusters.codes, strata.codes, counts, workers
             )
+            values = values - shifts[strata.codes]
         return cls(table, clusters, strata, values, axes, merging, workers)
 
     @cached_property

@@ -25,19 +25,27 @@ def find_groups(table: Table[Floats], strata: Groups | None, workers: Workers) -
     The cut has a seed of its own, so the groups are the same in every run.
     """
     values, n_rows = reduced(table.values, workers)[0], table.shape[0]
-    most = max(1, min(MAX_CLUSTERS, n_rows // (2 * _core.FOLDS)))
-    k = min(most, _FIRST_SLICES, int(np.sqrt(n_rows / 2)))
+    most = max(1, min(MAX_CLUSTERS, n_rows // _core.FOLDS))
+    k = first_slice_count(n_rows)
     while True:
-        slices = Partition.of(unnamed_table(values), _sliced(values, k, workers), strata, workers)
+        slices = Partition.of(unnamed_table(values), sliced(values, k, workers), strata, workers)
         # With under two slices to a group, some slices may hold two groups.
         if k == most or 2 * np.count_nonzero(slices.distinct) <= k:
             break
         k = min(most, 2 * k)
     # A union of slices has a ragged edge, which the lines straighten.
-    return Partition.of(table, _by_size(slices.placed), strata, workers)
+    found = Partition.of(table, _by_size(slices.placed), strata, workers)
+    while found.merging.joins:
+        found = Partition.of(table, _by_size(found.groups.codes), strata, workers)
+    return found
 
 
-def _sliced(values: Floats, k: int, workers: Workers) -> Groups:
+def first_slice_count(n_rows: int) -> int:
+    return max(1, min(_FIRST_SLICES, n_rows // _core.FOLDS, int(np.sqrt(n_rows / 2))))
+
+
+def sliced(values: Floats, k: int, workers: Workers) -> Groups:
+    """A k-means cut, fitted to a sample of the rows."""
     count = min(len(values), k * _ROWS_PER_SLICE)
     rows = np.sort(np.random.default_rng(0).choice(len(values), count, replace=False))
     centres = fit_kmeans(values[rows], k, 0, workers, n_init=_STARTS)[1]
@@ -47,4 +55,4 @@ def _sliced(values: Floats, k: int, workers: Workers) -> Groups:
 def _by_size(codes: Ints) -> Groups:
     sizes = np.bincount(codes)
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-    return Groups(ranks[codes], pd.RangeIndex(np.count_nonzero(sizes)))
+    return Groups(ranks[codes], pd.RangeIndex(int(np.count_nonzero(sizes))))

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::kinds::Kinds;
 use super::line::Line;
+use super::sample::REACH;
 use super::{folds_of, in_pieces, members_of};
 use crate::parallel::{Cancelled, Context};
 use crate::rng::stream;
@@ -78,7 +79,7 @@ impl Borders {
         let groups = members_of(labels, k);
         let fit_one = |&(pair, adjacent): &([usize; 2], bool)| {
             context.check()?;
-            let line = Line::fit(rows, pair.map(|group| &groups[group][..]), 0, context.level);
+            let line = Line::fit(rows, pair.map(|group| &groups[group][..]), 0, REACH, context.level);
             let place = |row, fold| line.place(rows.row(row), fold);
             let places: Vec<_> = line
                 .entries

@@ -28,8 +28,8 @@ pub struct Line {
 
 impl Line {
     /// Each side needs at least `FOLDS` rows.
-    pub fn fit(rows: Rows, sides: [&[u32]; 2], repeat: usize, level: Level) -> Self {
-        let sample = dispatch!(level, _ => Sample::new(rows, &sides, repeat));
+    pub fn fit(rows: Rows, sides: [&[u32]; 2], repeat: usize, reach: f64, level: Level) -> Self {
+        let sample = dispatch!(level, _ => Sample::new(rows, &sides, repeat, reach));
         let planes = (0..FOLDS).into_par_iter();
         let planes = planes
             .map(|fold| dispatch!(level, _ => fit_plane(&sample, fold)))

@@ -8,8 +8,8 @@ use crate::rows::{Rows, dot, squared_distance};
 
 /// The most rows of one cluster in a fit. It bounds the cost; every row is still placed.
 pub const FIT_ROWS: usize = 1000;
-/// No row has more weight in a covariance than one at this many times the median distance.
-const REACH: f64 = 3.0;
+/// No row counts for more in a covariance than one at this many times the median distance.
+pub const REACH: f64 = 3.0;
 /// Rounds of reweighting. Three bring a centre back from rows thousands of SDs away.
 const ROUNDS: usize = 3;
 /// A variance this far below the total is rounding.
@@ -45,7 +45,7 @@ pub fn entries(sides: &[&[u32]], repeat: usize) -> Vec<Entry> {
     entries
 }
 
-/// Each side's centre, and weights that fall with the squared distance beyond `REACH`.
+/// Each side's centre, and weights that fall with the squared distance beyond `reach`.
 struct Robust {
     centres: Vec<f64>,
     weights: Vec<f64>,
@@ -56,7 +56,7 @@ struct Robust {
 
 impl Robust {
     #[inline(always)]
-    fn fit(rows: Rows, entries: &[Entry], n_sides: usize) -> Self {
+    fn fit(rows: Rows, entries: &[Entry], n_sides: usize, reach: f64) -> Self {
         let (width, origin) = (rows.width, rows.row(entries[0].row));
         let mut fit = Self {
             centres: Vec::new(),
@@ -85,7 +85,7 @@ impl Robust {
             let Some(typical) = fit.typical else { break };
             for (i, entry) in entries.iter().enumerate() {
                 let share =
-                    (REACH * REACH * typical / fit.squared_radii[i]).clamp(f64::MIN_POSITIVE, 1.0);
+                    (reach * reach * typical / fit.squared_radii[i]).clamp(f64::MIN_POSITIVE, 1.0);
                 fit.weights[i] = entry.mass * share;
             }
         }
@@ -95,7 +95,7 @@ impl Robust {
 
 /// The centre of a cluster, which a few wild rows do not move.
 pub fn robust_centre(rows: Rows, members: &[u32]) -> Vec<f64> {
-    Robust::fit(rows, &entries(&[members], 0), 1).centres
+    Robust::fit(rows, &entries(&[members], 0), 1, 1.0).centres
 }
 
 /// The sampled rows as (row − origin) / unit, column by column.
@@ -123,9 +123,9 @@ pub struct Training {
 
 impl Sample {
     #[inline(always)]
-    pub fn new(rows: Rows, sides: &[&[u32]], repeat: usize) -> Self {
+    pub fn new(rows: Rows, sides: &[&[u32]], repeat: usize, reach: f64) -> Self {
         let (entries, width) = (entries(sides, repeat), rows.width);
-        let robust = Robust::fit(rows, &entries, sides.len());
+        let robust = Robust::fit(rows, &entries, sides.len(), reach);
         let centres = Rows::new(&robust.centres, width);
         let gap = squared_distance(centres.row(0), centres.row(sides.len() - 1));
         let squared_unit = robust.typical.unwrap_or(0.0) + gap;

@@ -4,7 +4,7 @@ use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::cholesky::Whitener;
-use super::sample::Sample;
+use super::sample::{REACH, Sample};
 use super::{FOLDS, folds_of, in_pieces, members_of, quantile};
 use crate::parallel::{Cancelled, Context};
 use crate::rows::{Rows, dot};
@@ -26,7 +26,7 @@ impl Spread {
     /// The group needs at least `FOLDS` rows.
     pub fn fit(rows: Rows, members: &[u32], level: Level) -> Self {
         dispatch!(level, _ => {
-            let sample = Sample::new(rows, &[members], 0);
+            let sample = Sample::new(rows, &[members], 0, REACH);
             let mut spread = Self { fits: Vec::new(), unit: sample.unit, median: 0.0, deviation: 1.0 };
             for fold in 0..FOLDS {
                 let training = sample.without(fold);

@@ -68,7 +68,8 @@ pub fn measure(
         1
     };
     for repeat in 0..repeats {
-        let line = Line::fit(rows, sides, repeat, level);
+        // A valley is made by the cores of the clusters, so all rows past the median count less.
+        let line = Line::fit(rows, sides, repeat, 1.0, level);
         let tube = Tube::new(centres, pair, &line.step());
         let places = sides.map(|members| tube.places(rows, members, &line, repeat, level));
         let Some(counts) = binned(&places) else {
