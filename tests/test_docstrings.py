@@ -14,7 +14,6 @@ from nullstraw.clustering.base import Clusterer
 
 # Their docstrings are not complete yet.
 EXEMPT = {
-    *("split_test", "SplitResult", "membership_test", "MembershipResult"),
     *("WithinClusters", "correlation_test", "CorrelationResult", "tl"),
 }
 # Methods by which the package's parts call each other. mkdocs.yml hides them too.

@@ -3,6 +3,8 @@ from . import fdr as fdr
 from . import statistics as statistics
 from . import tl as tl
 from ._core import __version__ as __version__
+from .auditing.audit import audit as audit
+from .auditing.result import AuditResult as AuditResult
 from .clustering.leiden import Leiden as Leiden
 from .features.choose_components import ComponentsResult as ComponentsResult
 from .features.choose_components import choose_components as choose_components

@@ -51,16 +51,22 @@ def is_sparse(X: MatrixLike) -> bool:
 
 
 def as_table(
-    X: MatrixLike, *, name: str = "X", min_rows: int = 2, min_columns: int = 1
+    X: MatrixLike, *, name: str = "X", min_rows: int = 2, min_columns: int = 1, gaps: bool = False
 ) -> Table[Floats]:
-    """Check `X` and make it dense. Nothing is copied if it is C-ordered float64 already."""
+    """Check `X` and make it dense. Nothing is copied if it is C-ordered float64 already.
+
+    With `gaps`, the values may hold NaN.
+    """
     if is_sparse(X):
         require_memory(8 * math.prod(X.shape), f"{name} made dense", "reduce it by PCA first")
         X = X.toarray()
     rows, columns = names_of(X)
     values = _as_floats(X.to_pandas() if is_from("pyarrow", X) else X, name, columns)
     table = _named(values, rows, columns, name, min_rows, min_columns)
-    if (position := _first_bad_value(values.reshape(-1), name)) is not None:
+    position = _first_bad_value(values.reshape(-1), name)
+    if gaps and position is not None:
+        position = _first_bad_value(np.where(np.isnan(values), 0, values).reshape(-1), name)
+    if position is not None:
         row, column = divmod(position, values.shape[1])
         raise _bad_cell(table, name, row, column, values[row, column])
     return table

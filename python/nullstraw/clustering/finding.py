@@ -39,12 +39,12 @@ def as_clustered(
 
     A pipeline's early steps are applied to `X`, and its last step takes its place.
     """
-    pipeline = clusters if _is_pipeline(clusters) else algorithm
-    if not _is_pipeline(pipeline):
+    pipeline = clusters if is_pipeline(clusters) else algorithm
+    if not is_pipeline(pipeline):
         return as_table(X, min_rows=min_rows), clusters, algorithm
     rows, _ = names_of(X)
     seen = X
-    while _is_pipeline(pipeline):
+    while is_pipeline(pipeline):
         if len(pipeline) > 1:
             seen = _transformed(seen, pipeline, run.library_seed(_PIPELINE_STREAM))
         pipeline = pipeline[-1]
@@ -107,12 +107,12 @@ def _clusterer(clusters: Any, algorithm: Any) -> Clusterer:
     return _NAMED[check_choice("algorithm, unless a clusterer or function,", algorithm, _NAMED)]
 
 
-def _is_pipeline(thing: Any) -> bool:
+def is_pipeline(thing: Any) -> bool:
     return hasattr(thing, "steps") and not isinstance(thing, type)
 
 
 def _last_step(thing: Any) -> Any:
-    return _last_step(thing[-1]) if _is_pipeline(thing) else thing
+    return _last_step(thing[-1]) if is_pipeline(thing) else thing
 
 
 def _is_fitted(estimator: Any) -> bool:

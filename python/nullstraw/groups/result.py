@@ -141,25 +141,56 @@ class SplitResult(Result):
         return dict(zip(names.tolist(), counts.columns[top[lone]].tolist(), strict=True))
 
     def summary(self) -> str:
-        k, n_groups, sizes = len(self.groups.names), self.n_groups, self._sizes()
-        alone = self.groups.names[
-            (sizes > 0) & (sizes < _core.FOLDS) & (sizes.max() >= _core.FOLDS)
-        ]
-        sentences = [verdict(k, n_groups)]
-        if n_groups > 1 and (merges := self.merges()):
+        """The finding, in a few plain sentences.
+
+        Returns
+        -------
+        str
+            The verdict and its details.
+        """
+        return " ".join([self.verdict(), *self.details()])
+
+    def verdict(self) -> str:
+        """Say how many distinct groups the clusters hold.
+
+        Returns
+        -------
+        str
+            One sentence.
+        """
+        return verdict(len(self.groups.names), self.n_groups)
+
+    def details(self) -> list[str]:
+        """Say which clusters are one, which are outliers, and which were seen in one batch only.
+
+        Returns
+        -------
+        list of str
+            A sentence for each of these that applies.
+        """
+        sentences, sizes = [], self._sizes()
+        if self.n_groups > 1 and (merges := self.merges()):
             shown = "; ".join(f"{listed(names)} are one" for names in merges[:_MERGES_IN_SUMMARY])
             hidden = len(merges) - _MERGES_IN_SUMMARY
-            more = f"; and {counted(hidden, 'more set')}" if hidden > 0 else ""
+            more = f"; and so are {counted(hidden, 'more set')}" if hidden > 0 else ""
             sentences.append(f"Clusters {shown}{more}.")
-        if len(alone):
+        alone = self.groups.names[(sizes > 0) & (sizes < _core.FOLDS)]
+        if len(alone) and sizes.max() >= _core.FOLDS:
             sentences.append(f"A few outlying rows stand alone as {listed(alone)}.")
-        for stratum, names in pd.Series(self.in_one_stratum()).pipe(
-            lambda s: s.groupby(s, sort=False)
-        ):
-            sentences.append(f"Seen only in batch {stratum}: group {listed(names.index)}.")
-        return " ".join(sentences)
+        lone = self.in_one_stratum()
+        for stratum in dict.fromkeys(lone.values()):
+            names = [name for name, own in lone.items() if own == stratum]
+            sentences.append(f"Seen only in batch {stratum}: group {listed(names)}.")
+        return sentences
 
     def to_frame(self) -> pd.DataFrame:
+        """A line for each pair that was compared.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `a`, `b`, `statistic`, `pvalue` and `qvalue`.
+        """
         a, b = (self.groups.names[side] for side in self.pairs.T)
         fields = {name: getattr(self, name) for name in ("statistic", "pvalue", "qvalue")}
         return pd.DataFrame({"a": a, "b": b, **fields})

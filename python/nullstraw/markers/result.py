@@ -115,7 +115,7 @@ class MarkerResult(Result):
         str
             How many markers there are, and which clusters were joined or left out.
         """
-        sentences = [self._finding()]
+        sentences = [self.verdict()]
         if len(self.groups) > 1:
             if joined := [" + ".join(map(str, own)) for own in self.clusters if len(own) > 1]:
                 sentences.append(f"Not distinct, so compared as one group: {listed(joined)}.")
@@ -142,12 +142,19 @@ class MarkerResult(Result):
             best = self._best(each, 0.05, only_higher=True)[1]
             shown = pd.unique(best if best.size else self._best(each, 0.05, only_higher=False)[1])
         auc = pd.DataFrame(self.auc[:, shown], self.groups, self.columns[shown])
-        return plot_markers(auc, self.qvalue[:, shown] < 0.05, self._others(), self._finding())
+        return plot_markers(auc, self.qvalue[:, shown] < 0.05, self._others(), self.verdict())
 
     def _others(self) -> str:
         return "the rest" if self.rivals is None else "its nearest group"
 
-    def _finding(self) -> str:
+    def verdict(self) -> str:
+        """Say how many markers there are.
+
+        Returns
+        -------
+        str
+            The first sentence of the summary.
+        """
         if len(self.groups) < 2:
             return "The rows form no two distinct groups, so there are no markers."
         found = self.qvalue < 0.05

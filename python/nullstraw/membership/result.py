@@ -174,6 +174,14 @@ class MembershipResult(Result):
         return pd.DataFrame(columns, index=self.groups.names.rename("cluster"))
 
     def to_frame(self) -> pd.DataFrame:
+        """A line for each row.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `cluster`, `runner_up`, `statistic`, `pvalue`, `qvalue`, `pip`, `confidence`, `outlier`
+            and `keep`.
+        """
         numbers = ("statistic", "pvalue", "qvalue", "pip", "confidence", "outlier")
         columns = {
             "cluster": self.labels,
@@ -184,6 +192,13 @@ class MembershipResult(Result):
         return pd.DataFrame(columns, index=self.rows)
 
     def summary(self) -> str:
+        """The finding, in a few plain sentences.
+
+        Returns
+        -------
+        str
+            How many distinct groups there are, and how many rows belong.
+        """
         n, k, n_groups = int(self.groups.sizes.sum()), len(self.groups.names), self.n_groups
         if n_groups is not None:
             sentences = [verdict(k, n_groups), self.rows_verdict()]

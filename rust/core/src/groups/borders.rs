@@ -79,7 +79,13 @@ impl Borders {
         let groups = members_of(labels, k);
         let fit_one = |&(pair, adjacent): &([usize; 2], bool)| {
             context.check()?;
-            let line = Line::fit(rows, pair.map(|group| &groups[group][..]), 0, REACH, context.level);
+            let line = Line::fit(
+                rows,
+                pair.map(|group| &groups[group][..]),
+                0,
+                REACH,
+                context.level,
+            );
             let place = |row, fold| line.place(rows.row(row), fold);
             let places: Vec<_> = line
                 .entries

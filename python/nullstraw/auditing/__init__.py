@@ -1,0 +1,1 @@
+"""Groups, rows and markers in one call."""
