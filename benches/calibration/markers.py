@@ -75,7 +75,7 @@ def _row(name: str, rates: np.ndarray) -> Row:
 
 def _table_rows(as_noise: bool) -> Iterable[Row]:
     for name, data in _tables().items():
-        runs = max(20, 1600 // data.X.shape[1])
+        runs = 3200 // data.X.shape[1]
         yield _row(name, over_seeds(partial(_in_table, name, as_noise), runs))
 
 

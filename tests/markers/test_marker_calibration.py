@@ -42,7 +42,7 @@ def test_permuted_genes_are_not_markers():
 
 @pytest.mark.parametrize("against", ["rest", "nearest"])
 def test_columns_that_help_to_place_overlapping_groups_are_not_markers(against):
-    """Without the placed labels or the missing information, more than 7% are."""
+    """With no allowance for the missing information, more than 7% are."""
     pvalues = []
     for seed in range(40):
         X = np.random.default_rng(seed).normal(size=(1500, 24))
@@ -54,3 +54,13 @@ def test_columns_that_help_to_place_overlapping_groups_are_not_markers(against):
             pvalues.extend(result.pvalue[0, 4:])
     assert len(pvalues) >= 600
     assert 0.02 <= np.mean(np.array(pvalues) < 0.05) <= 0.06
+
+
+def test_a_noise_column_that_k_means_cuts_along_is_no_marker():
+    """Tested on the merged clusters as they are, and not as the lines place the rows, it is."""
+    penguins, rates = cases.tables()["penguins"].X, []
+    for seed in range(60):
+        X = np.column_stack([penguins[:, :3], np.random.default_rng(seed).normal(size=333)])
+        result = ns.marker_test(X, 3 + seed % 4, rng=seed)
+        rates.append(markers.null_rates(result.pvalue, np.arange(4) == 3)[0])
+    assert np.mean(rates) <= 0.06

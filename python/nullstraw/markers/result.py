@@ -118,7 +118,7 @@ class MarkerResult(Result):
         sentences = [self.verdict()]
         if len(self.groups) > 1:
             if joined := [" + ".join(map(str, own)) for own in self.clusters if len(own) > 1]:
-                sentences.append(f"Not distinct, so compared as one group: {listed(joined)}.")
+                sentences.append(f"Joined, since they are not distinct: {listed(joined)}.")
             if alone := self.groups[np.flatnonzero(np.isnan(self.auc).all(axis=1))].tolist():
                 sentences.append(
                     "Not tested, since no stratum or column has both their rows and rows to "
