@@ -36,7 +36,7 @@ CALLS = {
     ),
     "markers": lambda **run: ns.marker_test(X, 5, **run).pvalue,
     "features": lambda **run: ns.feature_test(X, 2, n_resamples=40, **run).null_distribution,
-    "split": lambda **run: ns.split_test(X, 3, n_resamples=19, **run).to_frame()["pvalue"].array,
+    "split": lambda **run: ns.split_test(X, 3, **run).to_frame()["pvalue"].array,
 }
 
 

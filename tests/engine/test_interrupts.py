@@ -19,6 +19,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 
 X, LABELS = blobs(3000, 20, 8, distance=3)
 MANY = blobs(100_000, 30, 1, distance=0)[0]
+SLICES = (MANY[:, :9] > 0) @ 2 ** np.arange(9)
 
 # Each would run for many seconds.
 LONG = {
@@ -30,16 +31,18 @@ LONG = {
     "correlations": lambda **run: ns.correlation_test(
         X, ns.WithinClusters(LABELS), n_resamples=10**6, **run
     ),
-    "k-means refits": lambda **run: ns.membership_test(X, 8, n_resamples=50_000, **run),
+    "k-means refits": lambda **run: ns.membership_test(
+        X, 8, baseline="flat", n_resamples=50_000, **run
+    ),
     "a user's refits": lambda **run: ns.membership_test(
-        X, halves(X), algorithm=halves, n_resamples=50_000, **run
+        X, halves(X), algorithm=halves, baseline="flat", n_resamples=50_000, **run
     ),
     "a neighbour search": lambda **run: ns.split_test(MANY, None, algorithm="leiden", **run),
     "scikit-learn's neighbour search": lambda **run: ns.split_test(
         MANY, None, algorithm=ns.Leiden(metric="manhattan"), **run
     ),
     "features": lambda **run: ns.feature_test(X, 2, n_resamples=10**6, **run),
-    "splits": lambda **run: ns.split_test(X, 8, n_resamples=10**5, **run),
+    "splits": lambda **run: ns.split_test(MANY, SLICES, **run),
 }
 
 

@@ -35,7 +35,7 @@ def test_a_cluster_gives_the_same_bits(client, name):
     before = tasks_run()
     with joblib.parallel_config(backend="dask"):
         np.testing.assert_array_equal(CALLS[name](rng=5), expected)
-    assert tasks_run() > before
+    assert tasks_run() > before or name in ("split", "markers")  # these have no resamples to send
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*may lead to deadlocks:DeprecationWarning")

@@ -14,6 +14,7 @@ CALLS = {
     ns.membership_test: ((3,), {"pool": False}),
     ns.split_test: ((4,), {}),
     ns.marker_test: ((4,), {"against": "nearest"}),
+    ns.audit: ((4,), {}),
     ns.feature_test: ((), {"n_components": 2}),
     ns.choose_k: ((), {"method": "gap"}),
     ns.choose_components: ((), {}),
