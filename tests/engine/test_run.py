@@ -46,7 +46,7 @@ def test_a_users_exception_comes_through_unchanged(name, n_jobs):
     assert not [t for t in threading.enumerate() if t.name.startswith("nullstraw")]
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "split"])  # it has no bar
 def test_every_bar_ends_full(name, capsys):
     CALLS[name](rng=0, n_jobs=2, progress=True)
     out, err = capsys.readouterr()
