@@ -1,7 +1,5 @@
 import io
 import re
-import shlex
-import shutil
 import subprocess
 import sys
 from html import unescape
@@ -17,35 +15,28 @@ from scipy import sparse
 
 import nullstraw as ns
 from nullstraw.cli.main import NULLS, main
-from testbed.data import DIRECTORY, blobs, zscore
+from testbed.data import blobs, zscore
+from tests.cli.running import nullstraw, python_names, table
 from tests.strategies import matrices
 
-COMMANDS = ["demo", "membership", "correlations", "features", "randomize"]
+COMMANDS = [
+    "demo",
+    "audit",
+    "split",
+    "markers",
+    "membership",
+    "correlations",
+    "features",
+    "randomize",
+]
 PENGUINS = "membership penguins.csv --drop-missing --drop year"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(DIRECTORY / "penguins.csv", ".")
-    ns.datasets.glass(with_type=True).to_csv("glass.csv", index=False)
-    ns.datasets.mtcars().to_csv("mtcars.csv")
-
-
-def nullstraw(command, status=0):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == status, result.stderr
-    return result
-
-
-def table(command):
-    return pd.read_csv(io.StringIO(nullstraw(command).stdout))
 
 
 def test_membership_is_the_library_call_on_standardized_columns():
     found = table("membership mtcars.csv --k 2 --seed 1")
     expected = ns.membership_test(zscore(ns.datasets.mtcars()), 2, rng=1)
-    assert list(found) == ["row", "cluster", "statistic", "pvalue", "qvalue", "pip"]
+    assert list(found)[:6] == ["row", "cluster", "statistic", "pvalue", "qvalue", "pip"]
+    assert list(found)[6:] == ["confidence", "runner_up", "outlier", "keep"]
     assert list(found["row"]) == list(ns.datasets.mtcars().index)
     np.testing.assert_allclose(found["statistic"], expected.statistic, rtol=1e-8)
     np.testing.assert_allclose(found["pvalue"], expected.pvalue, atol=1e-3)
@@ -58,7 +49,12 @@ def test_it_says_what_it_chose_and_left_out():
     X, _ = blobs(150, 6, 3, distance=25)
     pd.DataFrame(X).add_prefix("x").assign(note="a", one=1).to_csv("blobs.csv", index=False)
     said = nullstraw("membership blobs.csv --seed 0").stderr
-    for fact in ["text columns: 'note'", "constant columns: 'one'", "Standardized", "Chose 3"]:
+    for fact in [
+        "text columns: 'note'",
+        "constant columns: 'one'",
+        "Standardized",
+        "are 3 distinct",
+    ]:
         assert fact in said
     assert nullstraw("membership blobs.csv --k 3 --quiet").stderr == ""
 
@@ -66,7 +62,7 @@ def test_it_says_what_it_chose_and_left_out():
 def test_the_report_has_the_command_that_repeats_it():
     first = nullstraw(f"{PENGUINS} --k 3 --standardize --report 'my report.html'")
     page = Path("my report.html").read_text("utf-8")
-    assert "Are neighbouring clusters distinct?" in page
+    assert "Which clusters are distinct?" in page
     command = unescape(page.split("<pre>nullstraw ")[1].split("</pre>")[0])
     assert nullstraw(command).stdout == first.stdout
     assert first.stdout.count("\n") == 1 + 342
@@ -113,7 +109,7 @@ def test_randomize_keeps_labels_and_reports_what_the_null_kept():
     nullstraw(f"randomize glass.csv {options}")
     found, glass = pd.read_csv("out/sample-1.csv"), pd.read_csv("glass.csv")
     np.testing.assert_allclose(found.groupby("Type").mean(), glass.groupby("Type").mean())
-    assert "What it kept" in Path("r.html").read_text("utf-8")
+    assert "What the null model keeps" in Path("r.html").read_text("utf-8")
 
 
 def test_batches_are_the_strata():
@@ -182,9 +178,20 @@ def test_names_stay_text():
     ("command", "message"),
     [
         ("membership penguins.csv --k 3", "2 rows with missing values (lines 5, 273; in 'bill_"),
-        ("membership mtcars.csv --k 40", "40"),
+        ("membership mtcars.csv --k 40", "--k must be"),
+        ("audit mtcars.csv --k 40", "--k must be"),
+        ("audit mtcars.csv --k 2 --batch carb", "batch 3 has 3 clustered rows"),
+        ("audit penguins.csv --batch sex", "pass --drop-missing"),
+        ("audit mtcars.csv --out a.h5ad", "cannot be written as .h5ad"),
+        ("audit mtcars.csv --labels n_jobs", "--labels 'n_jobs' is not a column"),
+        ("audit mtcars.csv --out X/n_jobs.csv", "--out X/n_jobs.csv: there is no directory"),
+        ("split penguins.csv", "pass --drop-missing"),
+        ("membership glass.csv --labels Type --baseline flat", "with --algorithm"),
+        ("membership mtcars.csv --k 2 --resamples 99999999999", "--resamples"),
+        ("correlations mtcars.csv --null mixture --k 40", "--k"),
+        ("correlations mtcars.csv --null preserve-components --components 30", "--components is"),
         ("membership mtcars.csv --k 2 --labels cyl", "either --k or --labels"),
-        ("membership mtcars.csv --jobs 0", "must not be 0"),
+        ("membership mtcars.csv --jobs 0", "--jobs must not be 0"),
         ("membership mtcars.csv --out ./mtcars.csv", "would replace the input file"),
         ("membership mtcars.csv --report link.csv", "would replace the input file"),
         ("membership mtcars.csv --out a --report ./a", "would replace --out"),
@@ -198,7 +205,7 @@ def test_names_stay_text():
         ("correlations glass.csv --null margins --batch Type", "--batch applies to"),
         ("correlations glass.csv --null pcarand", "--method spearman"),
         ("correlations glass.csv --null margins --k 2", "--k applies to"),
-        ("features mtcars.csv --components 30 --out a.csv", "30"),
+        ("features mtcars.csv --components 30 --out a.csv", "--components is 30"),
         ("randomize mtcars.csv --null margins --n 1 --out .", "is not empty"),
     ],
 )
@@ -207,6 +214,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(command, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = nullstraw(command, status=2)
     assert message in result.stderr
+    assert python_names(result.stderr) == []
     assert (result.stderr.count("\n"), result.stdout) == (1, "")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
@@ -229,7 +237,9 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch, package, argumen
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_shows_an_example(command):
-    assert f"nullstraw {command}" in nullstraw(f"{command} --help").stdout.split("Example:")[1]
+    said = nullstraw(f"{command} --help").stdout
+    assert f"nullstraw {command}" in said.split("Example:")[1]
+    assert python_names(said) == []
 
 
 def test_help_and_the_import_load_no_heavy_library():
@@ -240,8 +250,15 @@ def test_help_and_the_import_load_no_heavy_library():
     assert not loaded & {"numpy", "pandas", "scipy", "sklearn", "matplotlib"}
 
 
-def test_the_demo_tells_of_both_methods():
+def test_the_demo_opens_with_the_audit_and_tells_of_both_methods():
     said = nullstraw("demo").stdout
+    assert re.findall(r"(?m)^\d\. .*\((the audit|the jackstraw|PCARand)", said) == [
+        "the audit",
+        "the jackstraw",
+        "PCARand",
+    ]
+    assert sorted(re.findall(r"\d% ([ABC]) ", said)) == ["A", "B", "C"]
+    assert python_names(said) == []
     found = [int(count) for count in re.findall(r"(\d+) of 36", said)]
     assert len(found) == 3
     assert found[0] > max(found[1:])
@@ -252,6 +269,9 @@ def test_the_demo_tells_of_both_methods():
 @pytest.mark.parametrize(
     "command",
     [
+        "audit X.npy",
+        "split X.npy --k 2",
+        "markers X.npy --k 2",
         "membership X.npy --k 2 --resamples 5",
         "correlations X.npy --null permutation --resamples 19",
         "features X.npy --components 1 --resamples 5",
@@ -263,9 +283,12 @@ def test_any_matrix_gives_pvalues_or_one_message(command, X):
     result = CliRunner().invoke(main, [*command.split(), "--seed", "0"], catch_exceptions=False)
     if result.exit_code:
         assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+        assert python_names(result.stderr) == []
     else:
         pvalue = pd.read_csv(io.StringIO(result.stdout))["pvalue"].dropna()
-        assert ((pvalue > 0) & (pvalue <= 1)).all()
+        # Only a Monte Carlo p-value has a floor. The others may be too small for a float.
+        is_floored = command.split()[0] not in ("split", "markers")
+        assert pvalue.between(0, 1, "right" if is_floored else "both").all()
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e200, 0), (1, 1e9)])

@@ -18,13 +18,13 @@ _NAMED = 40
 
 def plot_map(points: Floats, rows: pd.DataFrame, axis_names: tuple[str, str]) -> "Figure":
     """`rows` has the `group`, `pip`, `keep` and `outlier` of each of the `points`."""
-    figure, ((axis,),) = new_figure(figsize=(6.4, 5))
+    figure, ((axis,),) = new_figure(figsize=(7.6, 6))
     step = -(-len(rows) // _SHOWN_POINTS)
-    points, rows = points[::step], rows.iloc[::step]
+    codes, names = pd.factorize(rows["group"].where(rows["pip"].notna()), sort=True)
+    points, rows, codes = points[::step], rows.iloc[::step], codes[::step]
     clustered, kept = rows["pip"].notna().to_numpy(), rows["keep"].to_numpy(bool)
     outlier = rows["outlier"].to_numpy(bool)
-    codes, names = pd.factorize(rows["group"].where(clustered), sort=True)
-    colours, size = group_colours(len(names))[codes], np.clip(9000 / len(rows), 3, 28)
+    colours, size = group_colours(len(names))[codes], np.clip(24_000 / len(rows), 3, 28)
     style: dict[str, Any] = {"s": size, "rasterized": True}
     axis.scatter(*points[kept].T, color=colours[kept], linewidths=0, alpha=0.75, **style)
     marks: dict[str, tuple[Bools, dict[str, Any]]] = {
@@ -34,7 +34,9 @@ def plot_map(points: Floats, rows: pd.DataFrame, axis_names: tuple[str, str]) ->
     }
     for name, (chosen, mark) in marks.items():
         if chosen.any():
-            axis.scatter(*points[chosen].T, label=name, **{"linewidths": 0.6} | style | mark)
+            axis.scatter(
+                *points[chosen].T, label=name, **{"linewidths": np.sqrt(size) / 8} | style | mark
+            )
     named = np.unique(codes[kept])
     for code in named if 1 < len(named) <= _NAMED else []:
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": "0.6", "alpha": 0.85}
@@ -42,6 +44,8 @@ def plot_map(points: Floats, rows: pd.DataFrame, axis_names: tuple[str, str]) ->
         name = rows["group"].iloc[np.argmax(codes == code)]
         axis.text(x, y, literal(name)[:28], ha="center", va="center", bbox=box, fontsize="small")
     if not kept.all():
-        figure.legend(loc="outside lower center", ncols=3, frameon=False, markerscale=1.5)
+        figure.legend(
+            loc="outside lower center", ncols=3, frameon=False, markerscale=np.sqrt(40 / size)
+        )
     axis.set(xlabel=axis_names[0], ylabel=axis_names[1], title="The rows, coloured by group")
     return figure

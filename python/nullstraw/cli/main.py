@@ -1,6 +1,6 @@
 """Commands and their options. This module imports only click, so that --help answers at once."""
 
-import re
+import importlib
 import secrets
 import shlex
 from collections.abc import Callable, Iterator
@@ -14,7 +14,8 @@ import click
 from .._core import __version__
 from .._engine.extras import MissingExtraError
 from ..io.source import Source
-from .options import Job
+from .options import BadInput, Job
+from .wording import about_test
 
 NULLS = [
     "within-clusters",
@@ -29,10 +30,6 @@ NULLS = [
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 _COUNT = click.IntRange(min=1)
 _OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
-
-
-class BadInput(click.ClickException):
-    exit_code = 2
 
 
 def _all_of(*decorators: Decorator) -> Decorator:
@@ -57,14 +54,16 @@ def _choice(name: str, choices: list[str], text: str, **settings: Any) -> Decora
 
 
 _clusters = _all_of(
-    _count("--k", "The number of clusters. Chosen from the data if not given."),
+    _count("--k", "Cut the rows into N clusters. Chosen from the data if not given."),
     _column("--labels", "A column that holds each row's cluster, from any source."),
     _column("--batch", "A column that holds each row's batch or donor."),
 )
 _components = _count("--components", "Principal components to use. Chosen if not given.")
-_test = _all_of(
-    _count("--resamples", "The number of resamples."),
-    click.option("--out", type=_OUTPUT, help="A .csv, .tsv, .csv.gz, .xlsx or .parquet file."),
+_resamples = _count("--resamples", "The number of resamples.")
+_FORMATS = "A .csv, .tsv, .csv.gz, .xlsx or .parquet file"
+_out = click.option("--out", type=_OUTPUT, help=f"{_FORMATS}.")
+_out_or_cells = click.option(
+    "--out", type=_OUTPUT, help=f"{_FORMATS}; for cells, also an annotated .h5ad file."
 )
 _common = _all_of(
     click.argument("file", type=click.Path(exists=True, path_type=Path)),
@@ -78,7 +77,7 @@ _common = _all_of(
         help="Give columns mean 0 and standard deviation 1. Default: where the method needs it.",
     ),
     _column("--drop", "Leave this column out. May be repeated.", multiple=True),
-    click.option("--drop-missing", is_flag=True, help="Leave out rows with missing values."),
+    click.option("--drop-missing", is_flag=True, help="Leave out rows with gaps."),
     click.option("--na", metavar="MARK", multiple=True, help="Marks a gap. May be repeated."),
     click.option("--transpose", is_flag=True, help="The file's columns are the rows to test."),
     _column("--row-names", "The column that names the rows."),
@@ -114,13 +113,13 @@ def main() -> None:
 
     \b
     Example:
-      nullstraw membership penguins.csv --drop-missing --k 3 --report out.html
+      nullstraw audit penguins.csv --drop year --report out.html
     """
 
 
 @main.command()
 def demo() -> None:
-    """Watch both methods answer questions on real data.
+    """Watch an audit and the two published methods at work on real data.
 
     \b
     Example:
@@ -134,24 +133,92 @@ def demo() -> None:
 
 @main.command()
 @_clusters
+@_out_or_cells
+@_common
+def audit(**options: Any) -> None:
+    """Find the distinct groups, the doubtful rows and the markers. Start here.
+
+    It checks the clusters that --labels or --k gives. With neither, it finds the groups itself,
+    and there may be only one. Rows may have gaps, and text columns describe the groups.
+
+    Writes a line for each row: its cluster and group, pip (the chance that it belongs to its
+    group), confidence (the chance that its label is right), runner_up (the next best cluster),
+    outlier, keep, pvalue and qvalue.
+
+    \b
+    Example:
+      nullstraw audit penguins.csv --drop year --report out.html
+      nullstraw audit cells.h5ad --labels leiden --out audited.h5ad
+    """
+    _run("clusters", options)
+
+
+@main.command()
+@_clusters
+@_out_or_cells
+@_common
+def split(**options: Any) -> None:
+    """Find which clusters are distinct, and which are one group.
+
+    Writes a line for each pair of clusters that was compared: a, b, statistic (the depth of the
+    valley between them), pvalue, qvalue and distinct.
+
+    \b
+    Example:
+      nullstraw split penguins.csv --drop-missing --drop year --k 6
+    """
+    _run("clusters", options)
+
+
+@main.command()
+@_clusters
+@_choice("--against", ["rest", "nearest"], "What a group is compared with.", default="rest")
+@_out_or_cells
+@_common
+def markers(**options: Any) -> None:
+    """Find the columns or genes that set each group apart.
+
+    Clusters that are not distinct count as one group, so the p-values hold after clustering.
+
+    Writes group, column, effect (the difference in means, in the file's units), auc (the chance
+    that a row of the group has a larger value than another row), pvalue and qvalue.
+
+    \b
+    Example:
+      nullstraw markers penguins.csv --drop-missing --drop year --labels species
+    """
+    _run("clusters", options)
+
+
+@main.command()
+@_clusters
 @_choice(
     "--algorithm",
     ["kmeans", "pam", "minibatch", "leiden"],
-    "How to cluster (default: kmeans), or for --baseline flat or either, what made the labels.",
+    "How to cluster (default: kmeans). With --labels it is what made them, which only the "
+    "baselines flat and either need.",
 )
-@_choice("--baseline", ["average", "flat", "either"], "What a non-member looks like.")
-@_test
+@_choice(
+    "--baseline",
+    ["average", "flat", "either"],
+    "A non-member lies on the border between two groups (average), has values in no pattern "
+    "(flat), or is either.",
+    default="average",
+)
+@_resamples
+@_out_or_cells
 @_common
 def membership(**options: Any) -> None:
     """Test whether each row belongs to its cluster.
 
-    Writes row, cluster, statistic, pvalue, qvalue and pip (the chance of being a member).
+    Writes row, cluster, statistic, pvalue, qvalue, pip (the chance of being a member), confidence
+    (the chance that its label is right), runner_up (the next best cluster), outlier and keep.
 
     \b
     Example:
       nullstraw membership penguins.csv --drop-missing --drop year --k 3 --report out.html
     """
-    _run("membership", options)
+    _run("clusters", options)
 
 
 @main.command()
@@ -165,7 +232,8 @@ def membership(**options: Any) -> None:
     default=0.05,
     help="The false discovery rate for the verdicts.",
 )
-@_test
+@_resamples
+@_out
 @_common
 def correlations(**options: Any) -> None:
     """Find correlations that clusters do not explain.
@@ -178,12 +246,13 @@ def correlations(**options: Any) -> None:
     Example:
       nullstraw correlations glass.csv --labels Type --out pairs.csv
     """
-    _run("correlations", options)
+    _run("columns", options)
 
 
 @main.command()
 @_components
-@_test
+@_resamples
+@_out
 @_common
 def features(**options: Any) -> None:
     """Find the columns that drive the principal components.
@@ -194,7 +263,7 @@ def features(**options: Any) -> None:
     Example:
       nullstraw features expression.parquet --components 3
     """
-    _run("features", options)
+    _run("columns", options)
 
 
 @main.command()
@@ -218,10 +287,12 @@ def randomize(**options: Any) -> None:
     Example:
       nullstraw randomize glass.csv --drop Type --null pcarand --n 100 --out samples
     """
-    _run("randomize", options)
+    _run("columns", options)
 
 
-def _run(name: str, options: dict[str, Any]) -> None:
+def _run(module: str, options: dict[str, Any]) -> None:
+    """Call the function in `module` that has the command's name."""
+    name = str(click.get_current_context().command.name)
     if options.get("k") and options.get("labels"):
         raise BadInput("pass either --k or --labels, not both")
     if options["seed"] is None:
@@ -232,9 +303,8 @@ def _run(name: str, options: dict[str, Any]) -> None:
         for kind in (Source, Job)
     )
     with _plain_errors():
-        from . import analyses
-
-        getattr(analyses, name)(Source(**source), Job(**job), **options)
+        command = getattr(importlib.import_module(f".{module}", __package__), name)
+        command(Source(**source), Job(**job), **options)
 
 
 def _command_line(name: str, options: dict[str, Any]) -> str:
@@ -261,12 +331,9 @@ def _plain_errors() -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise  # click ends quietly when the reader, such as head, has had enough
-    except (ValueError, TypeError, MissingExtraError, OSError) as error:
-        message = re.sub(r"\b(use_rep|neighbors_key)\b", _as_option, str(error))
-        raise BadInput(message) from error
+    except (MissingExtraError, OSError) as error:
+        raise BadInput(str(error)) from error
+    except (ValueError, TypeError) as error:
+        raise BadInput(about_test(str(error))) from error
     except MemoryError as error:
         raise BadInput("there is not enough memory; use fewer rows or columns") from error
-
-
-def _as_option(keyword: re.Match[str]) -> str:
-    return "--" + keyword[0].replace("_", "-")

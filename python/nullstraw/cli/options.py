@@ -3,6 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+
+
+class BadInput(click.ClickException):
+    """A message that is ready for the user."""
+
+    exit_code = 2
+
 
 @dataclass(frozen=True)
 class Job:

@@ -1,5 +1,6 @@
 """The figures of a split test."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from .. import _core
 from .._engine.figures import ACCENT, NULL, OBSERVED, literal, new_figure
 from .._engine.grouping import Groups
+from .._engine.panels import group_colours
 from .._engine.types import Floats, Ints
 from .merging import LEVEL
 from .tree import Branch
@@ -30,7 +32,8 @@ def plot_tree(clusters: Groups, joins: list[Branch], pvalue: Floats, leaders: In
     k, sizes = len(clusters.names), clusters.sizes
     figure, ((axis,),) = new_figure(figsize=(6.4, 1.5 + 0.22 * min(k, _MOST_NAMES)))
     order = joins[-1].left + joins[-1].right if joins else [0]
-    colours = {leader: f"C{i % 10}" for i, leader in enumerate(dict.fromkeys(leaders[order]))}
+    groups = np.unique(leaders)
+    colours = dict(zip(groups, group_colours(len(groups)), strict=True))
     # Each set's tip: where its branch ends, and at what height. Leaves start left of p = 1.
     tips = {cluster: (-0.6, float(place)) for place, cluster in enumerate(order)}
     for cluster, (x, y) in tips.items():
@@ -84,7 +87,9 @@ def _draw_pair(axis: "Axes", pair: pd.DataFrame, profile: Ints) -> None:
     axis.stairs(first, PROFILE_EDGES, fill=True, color=ACCENT)
     axis.stairs(first + second, PROFILE_EDGES, baseline=first, fill=True, color=OBSERVED)
     axis.axvline(0.5, color=NULL, linewidth=0.8, linestyle="--")
-    axis.set_xticks([0, 1], [literal(pair[side].item())[:18] for side in "ab"])
+    axis.set_xticks(
+        [0, 1], [textwrap.fill(literal(str(pair[side].item())[:24]), 9) for side in "ab"]
+    )
     qvalue = pair["qvalue"].item()
     verdict = "apart" if qvalue < LEVEL else "not shown apart"
     axis.set_title(f"{verdict}: q = {qvalue:.2g}", fontsize="medium")

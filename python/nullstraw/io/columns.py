@@ -47,7 +47,8 @@ def sort_columns(frame: pd.DataFrame, source: Source, notes: list[str], keep_gap
     _refuse_totals(values)
     groups = [name for name in (source.labels, source.batch) if name]
     words = pd.DataFrame({n: _as_labels(frame[n], source) for n in text + groups}, frame.index)
-    gaps = pd.concat([values.isna() & (not keep_gaps), words[groups].isna()], axis=1)
+    needed = [source.batch] if keep_gaps and source.batch else [] if keep_gaps else groups
+    gaps = pd.concat([values.isna() & (not keep_gaps), words[needed].isna()], axis=1)
     kept = _complete_rows(gaps, source, notes)
     rows = pd.Index(np.arange(1, len(frame) + 1) if names is None else names, name="row")[kept]
     values, words = ((f if kept.all() else f[kept]).set_axis(rows) for f in (values, words))

@@ -3,12 +3,25 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 _GENES, _COMPONENTS = 2000, 30
+# With no more variables than this, scanpy too clusters them as they are.
+_FEW_GENES = 50
+_CELLS_TO_JUDGE = 1000
 PREPARATION = (
-    "Left out cells without counts, scaled the others to the median depth and took log(1 + x). "
+    "These are raw counts. Left out cells without any, scaled the others to the median depth and "
+    "took log(1 + x). "
     f"Components come from the {_GENES:,} genes that vary most, or all if there are fewer."
 )
+
+
+def is_raw(adata: Any) -> bool:
+    """Whether these are counts of many genes, of which nobody has made an embedding or a graph."""
+    if adata.obsm or adata.obsp or adata.n_vars <= _FEW_GENES or adata.X is None:
+        return False
+    first = sparse.csr_array(adata.X[:_CELLS_TO_JUDGE]).data
+    return bool(first.size and ((first >= 0) & (first == np.round(first))).all())
 
 
 def prepared(adata: Any) -> Any:
@@ -17,6 +30,8 @@ def prepared(adata: Any) -> Any:
     from sklearn.preprocessing import normalize
     from sklearn.utils.sparsefuncs import mean_variance_axis
 
+    adata = adata.to_memory() if adata.isbacked else adata
+    adata.X = sparse.csr_matrix(adata.X, dtype=np.float32)
     depth = np.ravel(adata.X.sum(axis=1))
     adata = adata[depth > 0].copy()
     if min(adata.shape) < 3:

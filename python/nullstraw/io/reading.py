@@ -14,7 +14,7 @@ from .._engine.extras import require
 from . import anndata as stored
 from .cells import listed
 from .columns import Dataset, sort_columns, transposed
-from .counts import PREPARATION, prepared
+from .counts import PREPARATION, is_raw, prepared
 from .source import OTHER_FORMATS, Source, format_of
 from .tenx import read_counts
 from .text import decode, parse_text
@@ -23,7 +23,7 @@ from .text import decode, parse_text
 def read(source: Source, *, wants_embedding: bool = False, keep_gaps: bool = False) -> Dataset:
     """With `wants_embedding`, cells give what they were clustered on, and not their genes.
 
-    With `keep_gaps`, a missing measurement is NaN, and its row stays.
+    With `keep_gaps`, a row stays if it lacks a measurement (NaN) or a label.
     """
     notes: list[str] = []
     if source.thousands == "." and source.decimal is None:
@@ -111,9 +111,9 @@ def _read_cells(source: Source, suffix: str, wants_embedding: bool, keep_gaps: b
     is_10x = suffix != ".h5ad"
     with _reading("10x counts" if is_10x else ".h5ad"):
         adata: Any = read_counts(source.file) if is_10x else anndata.read_h5ad(source.file, "r")
-    notes = [PREPARATION] if is_10x else []
     try:
-        adata = prepared(adata) if is_10x else adata
+        is_counts = is_10x or (wants_embedding and not source.use_rep and is_raw(adata))
+        adata, notes = (prepared(adata), [PREPARATION]) if is_counts else (adata, [])
         chosen = {"--labels": source.labels, "--batch": source.batch}
         obs = {key: stored.obs_column(adata, key, name) for name, key in chosen.items() if key}
         if wants_embedding or source.use_rep:

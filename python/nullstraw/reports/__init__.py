@@ -1,44 +1,28 @@
-"""Reports: one HTML file that needs no network, and stays quick for large tables."""
+"""Reports: a result as one HTML page, for a reader who knows neither Python nor the method."""
 
-import base64
-import io
 import os
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
-from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
-
-from .._core import __version__
-from .._engine.extras import require
 from .._engine.files import staged
 from .._engine.result import Result
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_CSS_PIXELS_PER_INCH = 96
-_LONGEST_SETTING = 200
+from .._engine.types import MatrixLike
+from .clusterings import Map
+from .contents import contents, title_of
+from .page import render
 
 
-@dataclass(frozen=True)
-class Section:
-    """A heading, with any of a paragraph, figures and a table below it."""
+def write_report(
+    result: Result,
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    coordinates: MatrixLike | None = None,
+) -> None:
+    """Write any result as one HTML file to send to a colleague.
 
-    heading: str
-    text: str = ""
-    figures: Sequence["Figure"] = ()
-    table: pd.DataFrame | None = None
-
-
-def write_report(result: Result, path: str | os.PathLike[str], *, title: str | None = None) -> None:
-    """Write any result as one HTML file: its finding, plot, table, settings and seed.
-
-    This needs the `plot` extra.
+    The page opens with the verdict, and says how to read each figure and table. For an audit it
+    shows a map of the rows, the tree of merges, each group's markers and the doubtful rows. This
+    needs the `plot` extra.
 
     Parameters
     ----------
@@ -47,94 +31,21 @@ def write_report(result: Result, path: str | os.PathLike[str], *, title: str | N
     path : str or path-like
         The file, which is replaced if it exists. It appears whole or not at all.
     title : str, optional
-        The page's heading. By default, the name of the result's class.
+        The page's heading. By default it names the question that the result answers.
+    coordinates : array-like of shape (n_rows, 2), optional
+        Where to draw the rows of an audit, a split test or a membership test, such as on your
+        UMAP. By default an audit uses two principal components, and the others have no map.
 
     Examples
     --------
     >>> import tempfile, pathlib, nullstraw as ns
-    >>> result = ns.correlation_test(ns.datasets.glass(), ns.Permutation(), rng=0)
+    >>> result = ns.audit(ns.datasets.jurkat(), 2, rng=0)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     ns.write_report(result, pathlib.Path(folder, "glass.html"), title="Glass")
+    ...     ns.write_report(result, pathlib.Path(folder, "cells.html"), title="Two cell lines")
     """
     if not isinstance(result, Result):
         raise TypeError(f"result must be what a nullstraw test returns, got {type(result)}")
-    table = result.to_frame()
-    if not isinstance(table.index, pd.RangeIndex) or table.index.name is not None:
-        table = table.reset_index(allow_duplicates=True)
-    sections = [Section("Plot", figures=[result.plot()]), Section("Results", table=table)]
-    page = render(title or type(result).__name__, result, sections)
+    where = None if coordinates is None else Map.given(coordinates, result)
+    page = render(title or title_of(result), result, contents(result, where))
     with staged(Path(path)) as draft:
         draft.write_bytes(page)
-
-
-def render(
-    title: str,
-    result: Result,
-    sections: Sequence[Section],
-    *,
-    notes: Sequence[str] = (),
-    command: str | None = None,
-) -> bytes:
-    """The page. It closes the sections' figures."""
-    jinja2 = require("jinja2")
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(image=_image, columns=_columns, setting=_setting)
-    page: str = environment.get_template("report.html").render(
-        title=title,
-        finding=result.summary(),
-        sections=sections,
-        notes=notes,
-        command=command,
-        settings={**result.settings, "seed": result.seed},
-        version=__version__,
-    )
-    return page.encode(errors="replace")
-
-
-def _image(figure: "Figure") -> dict[str, Any]:
-    from matplotlib import pyplot
-
-    png = io.BytesIO()
-    with warnings.catch_warnings():
-        # A name in a script that the font lacks is still right in the table.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(png, format="png", dpi=1.5 * _CSS_PIXELS_PER_INCH)
-    width = round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
-    pyplot.close(figure)
-    return {"data": base64.b64encode(png.getvalue()).decode(), "width": width}
-
-
-def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": str(name),
-            "numeric": is_numeric_dtype(column) and not is_bool_dtype(column),
-            "values": _json_values(column),
-        }
-        for name, column in table.items()
-    ]
-
-
-def _json_values(column: "pd.Series[Any]") -> list[Any]:
-    values: list[Any] = column.astype(object).where(column.notna(), None).tolist()
-    if is_float_dtype(column):
-        # JSON has no infinity; JavaScript's Number() reads it from text.
-        infinite = {np.inf: "Infinity", -np.inf: "-Infinity"}
-        return [v if v is None else infinite.get(v) or _shortened(v) for v in values]
-    if is_numeric_dtype(column) and not is_bool_dtype(column):
-        return values
-    return [value if value is None else str(value) for value in values]
-
-
-def _shortened(value: float) -> float:
-    return value if value.is_integer() else float(f"{value:.6g}")
-
-
-def _setting(value: object) -> str:
-    text = " ".join(str(value).split())
-    return text if len(text) <= _LONGEST_SETTING else text[:_LONGEST_SETTING] + "…"

@@ -1,6 +1,8 @@
 "use strict";
 // Only one page of a table is in the document at a time, so its size does not slow the browser.
 const PAGE = 25;
+// A cell with more characters than this may wrap.
+const LONG = 30;
 const collator = new Intl.Collator("en", { numeric: true });
 
 function show(value, numeric) {
@@ -36,6 +38,7 @@ function setUp(box) {
         const cell = line.insertCell();
         cell.textContent = show(values[row], numeric);
         cell.classList.toggle("numeric", numeric);
+        cell.classList.toggle("long", cell.textContent.length > LONG);
       }
     }
     const end = Math.min(start + PAGE, rows.length);
