@@ -61,7 +61,7 @@ fn assign_by_rank(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("CHAIN_LANES", margins::LANES)?;
+    module.add("CHAIN_LANES", margins::CHAINS)?;
     module.add("LEVELS_PER_BIN", margins::LEVELS_PER_BIN)?;
     module.add("MAX_BINS", margins::MAX_BINS)?;
     module.add_function(wrap_pyfunction!(walk_margins, module)?)?;

@@ -1,4 +1,4 @@
-//! The state of up to 32 chains that walk together, and their way through the schedule.
+//! The state of up to 16 chains that walk together, and their way through the schedule.
 
 use std::iter::repeat_n;
 use std::ops::Range;
@@ -9,29 +9,30 @@ use rayon::prelude::*;
 
 use super::Leg;
 use super::schedule::{Epoch, TILE_COLUMNS, epochs};
-use super::step::{EDGES, LEVELS_PER_BIN, Rule};
-use super::tile::{Column, Row, Tile, Visit};
+use super::step::{EDGE_PAIRS, LEVELS_PER_BIN, Rule};
+use super::tile::{Column, Pair, Row, Tile, Visit};
 use crate::parallel::{Cancelled, Context};
 use crate::rng;
 
-/// Chains vary fastest: `levels[row][column][chain]`, `row_drift[row][edge][chain]`.
+/// Chains vary fastest: `levels[row][column][chain]`, `row_drift[row][pair of edges][chain]`.
 pub struct Group {
     n_rows: usize,
     n_columns: usize,
     keys: Vec<u64>,
     levels: Vec<u16>,
-    row_drift: Vec<i32>,
-    column_drift: Vec<i32>,
+    row_drift: Vec<Pair>,
+    column_drift: Vec<Pair>,
 }
 
 /// A row's or column's count in each bin, less the target's.
-type Surplus = [i32; EDGES + 1];
+type Surplus = [i32; 2 * EDGE_PAIRS];
 
-fn push_drift(drift: &mut Vec<i32>, surplus: &Surplus, chains: usize) {
-    let mut cumulative = 0;
-    for count in &surplus[..EDGES] {
-        cumulative += count;
-        drift.extend(repeat_n(cumulative, chains));
+/// The last bin's upper edge only fills a pair: its drift is always 0.
+fn push_drift(drift: &mut Vec<Pair>, surplus: &Surplus, chains: usize) {
+    let mut below = 0;
+    for &[even, odd] in surplus.as_chunks().0 {
+        drift.extend(repeat_n([below + even, below + even + odd], chains));
+        below += even + odd;
     }
 }
 
@@ -46,7 +47,7 @@ impl Group {
         let keys: Vec<u64> = indices.map(|i| rng::stream(seed, i).next_u64()).collect();
         let (chains, (n_rows, n_columns)) = (keys.len(), start.dim());
         let mut levels = Vec::with_capacity(start.len() * chains);
-        let mut row_drift = Vec::with_capacity(n_rows * EDGES * chains);
+        let mut row_drift = Vec::with_capacity(n_rows * EDGE_PAIRS * chains);
         let mut columns = vec![Surplus::default(); n_columns];
         for (start, target) in start.outer_iter().zip(target.outer_iter()) {
             context.check()?;
@@ -81,10 +82,11 @@ impl Group {
         let (chains, mut stream) = (self.keys.len(), rng::stream(seed, 0));
         let mut geometric = || (-(1.0 - stream.random::<f64>()).ln() / leg.weight).min(1e6) as i32;
         for drifts in [&mut self.row_drift, &mut self.column_drift] {
-            for line in drifts.chunks_mut(EDGES * chains) {
-                for edge in line.chunks_mut(chains).take(usize::from(leg.bins) - 1) {
+            for line in drifts.chunks_mut(EDGE_PAIRS * chains) {
+                for edge in 0..usize::from(leg.bins) - 1 {
                     let offset = geometric() - geometric();
-                    edge.iter_mut().for_each(|drift| *drift += offset);
+                    let pairs = &mut line[edge / 2 * chains..][..chains];
+                    pairs.iter_mut().for_each(|pair| pair[edge % 2] += offset);
                 }
             }
         }
@@ -115,14 +117,14 @@ impl Group {
             chain_keys: &self.keys,
         };
         let rows = (self.levels.chunks_mut(self.n_columns * chains))
-            .zip(self.row_drift.chunks_mut(EDGES * chains))
+            .zip(self.row_drift.chunks_mut(EDGE_PAIRS * chains))
             .enumerate()
             .map(|(index, (levels, drift))| Row {
                 index,
                 levels,
                 drift,
             });
-        let columns = (self.column_drift.chunks_mut(EDGES * chains))
+        let columns = (self.column_drift.chunks_mut(EDGE_PAIRS * chains))
             .enumerate()
             .map(|(index, drift)| Column { index, drift });
         let mut bands = deal(rows, &epoch.rows, epoch.bands());
@@ -165,9 +167,9 @@ impl Group {
     pub fn errors(&self) -> Vec<u64> {
         let mut errors = vec![0; self.keys.len()];
         for drifts in [&self.row_drift, &self.column_drift] {
-            for edge in drifts.chunks(errors.len()) {
-                for (error, drift) in errors.iter_mut().zip(edge) {
-                    *error += u64::from(drift.unsigned_abs());
+            for pairs in drifts.chunks(errors.len()) {
+                for (error, [even, odd]) in errors.iter_mut().zip(pairs) {
+                    *error += u64::from(even.unsigned_abs()) + u64::from(odd.unsigned_abs());
                 }
             }
         }

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use crate::parallel::{Cancelled, Context};
 use group::Group;
 use step::Rule;
-pub use step::{LANES, LEVELS_PER_BIN, MAX_BINS};
+pub use step::{CHAINS, LEVELS_PER_BIN, MAX_BINS};
 
 /// One leg of the chain.
 #[derive(Debug, Clone, Copy)]
@@ -64,7 +64,7 @@ pub fn walk<'a>(
     }
     let rule = Rule::new(leg.bins, leg.weight);
     let per_thread = ends.len_of(Axis(0)).div_ceil(rayon::current_num_threads());
-    let size = per_thread.clamp(1, LANES);
+    let size = per_thread.clamp(1, CHAINS);
     let groups: Vec<_> = ends.axis_chunks_iter_mut(Axis(0), size).collect();
     let outcomes = groups.into_par_iter().enumerate().map(|(index, ends)| {
         let first = first + (index * size) as u64;

@@ -151,7 +151,7 @@ fn every_layout_gives_the_scalar_chain() {
         };
         let start = random_levels(shape, bins, 3);
         let target = random_levels(shape, target_bins, 4);
-        for (chains, threads) in [(1, 1), (1, 3), (3, 1), (32, 1), (35, 2)] {
+        for (chains, threads) in [(1, 1), (1, 3), (3, 1), (16, 1), (35, 2)] {
             let last = chains - 1;
             let (expected, accepted) = scalar_walk(&leg, &start, &target, last as u64);
             for (name, level) in simd::levels() {

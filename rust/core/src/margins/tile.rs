@@ -1,15 +1,17 @@
-//! Sweeps one tile of up to 32 chains, in a layout that fills the lanes for any number of chains.
+//! Sweeps one tile of up to 16 chains, in a layout that fills the lanes for any number of chains.
 //!
 //! A lane is one column of one chain. At time t, column j is on row t − j, so the cells of one
 //! time share no row or column, and the outcome is that of a sweep row by row. Lanes list the
 //! columns from last to first: their rows then lie side by side in memory.
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
 use super::schedule::{TILE_COLUMNS, TILE_ROWS};
-use super::step::{Drifts, EDGES, IDLE, Keys, LANES, Rule, Step, TICK};
+use super::step::{
+    CHAINS, Drifts, EDGE_PAIRS, IDLE, PADDED, Rule, Steps, TICK, TILE_LANES, WIDEST,
+};
 
 /// A drift enters the tile cut off at ±CLAMP, as a byte. Each cell can move it by 1 in all, however
 /// many steps it takes, so a drift that was cut off keeps its sign and no byte overflows. The
@@ -18,20 +20,22 @@ const CLAMP: i32 = 64;
 const _: () = assert!(TILE_COLUMNS <= TILE_ROWS && TILE_ROWS < CLAMP as usize);
 
 const TIMES: usize = TILE_ROWS + TILE_COLUMNS - 1;
-const ROW_PLANE: usize = (TIMES + TILE_COLUMNS) * LANES;
-// The spare cache line keeps the planes from competing for the same cache sets.
-const COLUMN_PLANE: usize = TILE_COLUMNS * LANES + 64;
+const ROW_PLANE: usize = 2 * (TIMES + TILE_COLUMNS) * CHAINS;
+const COLUMN_PLANE: usize = 2 * PADDED;
 
-/// A row of the matrix. Chains vary fastest: `levels[column][chain]`, `drift[edge][chain]`.
+/// The drifts at an even edge and at the next.
+pub type Pair = [i32; 2];
+
+/// A row of the matrix. Chains vary fastest: `levels[column][chain]`, `drift[pair][chain]`.
 pub struct Row<'a> {
     pub index: usize,
     pub levels: &'a mut [u16],
-    pub drift: &'a mut [i32],
+    pub drift: &'a mut [Pair],
 }
 
 pub struct Column<'a> {
     pub index: usize,
-    pub drift: &'a mut [i32],
+    pub drift: &'a mut [Pair],
 }
 
 /// What all the tiles of an epoch share.
@@ -52,33 +56,32 @@ pub fn column_key(epoch_key: u64, chain_key: u64, first_row: usize, column: usiz
 
 #[repr(C, align(64))]
 pub struct Tile {
-    keys: [Keys; TILE_COLUMNS],
-    levels: [[u16; LANES]; TIMES * TILE_COLUMNS],
-    steps: [Step; TILE_COLUMNS],
+    levels: [u16; (TIMES + 1) * TILE_LANES],
+    steps: Steps,
     planes: Planes,
 }
 
 #[repr(C, align(64))]
 struct Planes {
-    columns: [[i8; COLUMN_PLANE]; EDGES],
-    rows: [[i8; ROW_PLANE]; EDGES],
+    columns: [[i8; COLUMN_PLANE]; EDGE_PAIRS],
+    rows: [[i8; ROW_PLANE]; EDGE_PAIRS],
 }
 
 impl Planes {
-    /// The drifts of one vector of lanes, when the rows have slid by `slide` lanes.
+    /// The drifts of the vector that starts at `lane`, when the rows have slid by `slide` lanes.
     #[inline(always)]
     fn at(
         &mut self,
         slide: usize,
-        vector: usize,
+        lane: usize,
     ) -> (Drifts<'_, ROW_PLANE>, Drifts<'_, COLUMN_PLANE>) {
         let rows = Drifts {
             planes: &mut self.rows,
-            offset: slide + vector * LANES,
+            offset: 2 * (slide + lane),
         };
         let columns = Drifts {
             planes: &mut self.columns,
-            offset: vector * LANES,
+            offset: 2 * lane,
         };
         (rows, columns)
     }
@@ -96,8 +99,9 @@ impl Shape {
         self.rows + self.columns - 1
     }
 
-    fn vectors(self) -> usize {
-        (self.columns * self.chains).div_ceil(LANES)
+    /// With those that fill the last vector.
+    fn lanes(self) -> usize {
+        (self.columns * self.chains).next_multiple_of(WIDEST)
     }
 
     fn first_lane(self, column: usize) -> usize {
@@ -109,19 +113,18 @@ impl Shape {
     }
 
     fn cell_offset(self, row: usize, column: usize) -> usize {
-        (row + column) * self.vectors() * LANES + self.first_lane(column)
+        (row + column) * self.lanes() + self.first_lane(column)
     }
 }
 
 impl Tile {
     pub fn new() -> Box<Self> {
         Box::new(Self {
-            keys: [Keys::default(); TILE_COLUMNS],
-            levels: [[0; LANES]; TIMES * TILE_COLUMNS],
-            steps: [Step::default(); TILE_COLUMNS],
+            levels: [0; (TIMES + 1) * TILE_LANES],
+            steps: Steps::BLANK,
             planes: Planes {
-                columns: [[0; COLUMN_PLANE]; EDGES],
-                rows: [[0; ROW_PLANE]; EDGES],
+                columns: [[0; COLUMN_PLANE]; EDGE_PAIRS],
+                rows: [[0; ROW_PLANE]; EDGE_PAIRS],
             },
         })
     }
@@ -131,7 +134,7 @@ impl Tile {
         // With the number of chains a constant, the copies in and out need no inner loops.
         dispatch!(visit.level, simd => match visit.chain_keys.len() {
             1 => self.visit_chains(simd, 1, visit, rows, columns),
-            LANES => self.visit_chains(simd, LANES, visit, rows, columns),
+            CHAINS => self.visit_chains(simd, CHAINS, visit, rows, columns),
             chains => self.visit_chains(simd, chains, visit, rows, columns),
         })
     }
@@ -159,7 +162,7 @@ impl Tile {
     #[inline(always)]
     fn load(&mut self, shape: Shape, visit: &Visit, rows: &[Row], columns: &[Column]) {
         let chains = shape.chains;
-        let levels = self.levels[..shape.times() * shape.vectors()].as_flattened_mut();
+        let levels = &mut self.levels[..(shape.times() + 1) * shape.lanes()];
         levels.fill(IDLE);
         for (i, row) in rows.iter().enumerate() {
             load_drift(
@@ -185,42 +188,50 @@ impl Tile {
                     column_key(visit.epoch_key, chain, rows[0].index, column.index);
                 // Column j meets each row j ticks late.
                 let counter = counter.wrapping_sub(TICK.wrapping_mul(j as u32));
-                self.keys[lane / LANES].set(lane % LANES, counter, mask);
+                self.steps.set_key(lane, counter, mask);
             }
         }
     }
 
     #[inline(always)]
     fn sweep<S: Simd>(&mut self, simd: S, shape: Shape, rule: Rule, sweeps: u32) -> u64 {
-        self.steps[..shape.vectors()].fill(Step::new(rule));
-        let mut accepted = 0;
+        let width = S::u16s::LEN;
+        let reach = std::hint::black_box([rule.reach; WIDEST]);
+        let (rule, steps, mut accepted) = ((rule, &reach), &mut self.steps, 0);
         for sweep in 0..sweeps as usize {
-            let mut first_drawn = shape.vectors();
+            let mut first_proposed = (shape.columns * shape.chains).div_ceil(width);
+            let (mut proposed, mut rejected) = (0, S::i16s::splat(simd, 0));
             for time in 0..shape.times() {
-                let clock = TICK.wrapping_mul((sweep * TILE_ROWS + time) as u32);
+                let clock = |ahead| TICK.wrapping_mul((sweep * TILE_ROWS + time + ahead) as u32);
                 let first_busy = (shape.columns - 1).saturating_sub(time) * shape.chains;
                 let end_busy = (shape.times() - time).min(shape.columns) * shape.chains;
-                let busy = first_busy / LANES..end_busy.div_ceil(LANES);
-                let levels = &mut self.levels[time * shape.vectors()..][..busy.end];
-                let steps = &mut self.steps[..busy.end];
-                let undrawn = steps.iter_mut().zip(&self.keys).take(first_drawn);
-                for (step, keys) in undrawn.skip(busy.start) {
-                    step.draw(simd, keys, clock);
+                // The limits change nothing, but spare the loops their bounds checks.
+                let busy = first_busy / width..end_busy.min(TILE_LANES).div_ceil(width);
+                let slide = time.min(TIMES) * shape.chains.min(CHAINS);
+                let now = at_time(&mut self.levels, shape, time);
+                for vector in busy.start..first_proposed {
+                    steps.draw(simd, vector * width, clock(0));
+                    steps.propose(simd, vector * width, rule, now);
                 }
-                first_drawn = busy.start;
-                for v in busy.clone() {
-                    steps[v].propose(simd, rule, &levels[v]);
+                first_proposed = busy.start;
+                proposed += busy.len() * width;
+                for lane in busy.clone().map(|vector| vector * width) {
+                    steps.draw(simd, lane, clock(1));
+                    rejected -= steps.decide(simd, lane, self.planes.at(slide, lane), now);
                 }
-                for v in busy.clone() {
-                    let drifts = self.planes.at(time * shape.chains, v);
-                    accepted += u64::from(steps[v].decide(simd, drifts, &mut levels[v]));
-                }
-                for v in busy {
-                    // Applying waits on stores and drawing on arithmetic, so the two overlap well.
-                    steps[v].draw(simd, &self.keys[v], clock.wrapping_add(TICK));
-                    steps[v].apply(simd, self.planes.at(time * shape.chains, v));
+                let next = at_time(&mut self.levels, shape, time + 1);
+                for lane in busy.map(|vector| vector * width) {
+                    // Applying waits on stores and proposing on arithmetic, so they overlap well.
+                    steps.apply(simd, lane, self.planes.at(slide, lane));
+                    steps.propose(simd, lane, rule, next);
                 }
             }
+            let rejected: usize = rejected
+                .as_slice()
+                .iter()
+                .map(|&count| count as usize)
+                .sum();
+            accepted += (proposed - rejected) as u64;
         }
         accepted
     }
@@ -228,7 +239,7 @@ impl Tile {
     #[inline(always)]
     fn store(&self, shape: Shape, rows: &mut [Row], columns: &mut [Column]) {
         let chains = shape.chains;
-        let levels = self.levels.as_flattened();
+        let levels = &self.levels;
         for (i, row) in rows.iter_mut().enumerate() {
             store_drift(&self.planes.rows, shape.row_offset(i), row.drift, chains);
             for (j, column) in columns.iter().enumerate() {
@@ -247,30 +258,47 @@ impl Tile {
     }
 }
 
+/// The levels of one time come first in what this gives.
+#[inline(always)]
+fn at_time(levels: &mut [u16], shape: Shape, time: usize) -> &mut [u16; TILE_LANES] {
+    let rest = &mut levels[time * shape.lanes()..];
+    rest.first_chunk_mut().expect("room for the widest tile")
+}
+
 #[inline(always)]
 fn load_drift<const N: usize>(
-    planes: &mut [[i8; N]; EDGES],
+    planes: &mut [[i8; N]; EDGE_PAIRS],
     offset: usize,
-    drift: &[i32],
+    drift: &[Pair],
     chains: usize,
 ) {
-    for (plane, drift) in planes.iter_mut().zip(drift.chunks_exact(chains)) {
-        for (byte, whole) in plane[offset..][..chains].iter_mut().zip(drift) {
-            *byte = (*whole).clamp(-CLAMP, CLAMP) as i8;
-        }
+    let mut bytes = [0; 2 * EDGE_PAIRS * CHAINS];
+    for (byte, whole) in bytes
+        .iter_mut()
+        .zip(drift[..EDGE_PAIRS * chains].as_flattened())
+    {
+        *byte = (*whole).clamp(-CLAMP, CLAMP) as i8;
+    }
+    for (plane, bytes) in planes.iter_mut().zip(bytes.chunks_exact(2 * chains)) {
+        plane[2 * offset..][..2 * chains].copy_from_slice(bytes);
     }
 }
 
 #[inline(always)]
 fn store_drift<const N: usize>(
-    planes: &[[i8; N]; EDGES],
+    planes: &[[i8; N]; EDGE_PAIRS],
     offset: usize,
-    drift: &mut [i32],
+    drift: &mut [Pair],
     chains: usize,
 ) {
-    for (plane, drift) in planes.iter().zip(drift.chunks_exact_mut(chains)) {
-        for (byte, whole) in plane[offset..][..chains].iter().zip(drift) {
-            *whole += i32::from(*byte) - (*whole).clamp(-CLAMP, CLAMP);
-        }
+    let mut bytes = [0; 2 * EDGE_PAIRS * CHAINS];
+    for (plane, bytes) in planes.iter().zip(bytes.chunks_exact_mut(2 * chains)) {
+        bytes.copy_from_slice(&plane[2 * offset..][..2 * chains]);
+    }
+    for (byte, whole) in bytes
+        .iter()
+        .zip(drift[..EDGE_PAIRS * chains].as_flattened_mut())
+    {
+        *whole += i32::from(*byte) - (*whole).clamp(-CLAMP, CLAMP);
     }
 }
