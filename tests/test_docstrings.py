@@ -14,7 +14,7 @@ from nullstraw.clustering.base import Clusterer
 
 # Their docstrings are not complete yet.
 EXEMPT = {
-    *("WithinClusters", "correlation_test", "CorrelationResult", "tl"),
+    *("WithinClusters", "correlation_test", "CorrelationResult"),
 }
 # Methods by which the package's parts call each other. mkdocs.yml hides them too.
 HOOKS = {"prepare", "with_outcome", "encode", "decompose"}

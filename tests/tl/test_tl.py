@@ -18,31 +18,10 @@ from sklearn.neighbors import kneighbors_graph
 import nullstraw as ns
 from nullstraw.cli.main import main
 from nullstraw.io.label_fit import label_fit
-from testbed.data import blobs
 from tests.strategies import matrices
 
 RUN = {"rng": 0, "n_resamples": 20}
 FLAT = {"baseline": "flat", **RUN}
-
-
-@pytest.fixture
-def adata():
-    """As scanpy 1.11 leaves it after pca, neighbors(n_neighbors=12, n_pcs=6) and leiden."""
-    pcs, truth = blobs(180, 8, 3, distance=14)
-    rng = np.random.default_rng(1)
-    X = rng.poisson(1.0, size=(180, 60)).astype(np.float32)
-    X[:, :8] += 6 * (truth == 0)[:, None]
-    adata = anndata.AnnData(sparse.csr_matrix(X), obsm={"X_pca": pcs.astype(np.float32)})
-    adata.obs["leiden"] = pd.Categorical(truth.astype(str))
-    adata.obs["kmeans"] = pd.Categorical(np.array(["B", "T", "NK"])[truth])
-    adata.obs["donor"] = pd.Categorical(rng.choice(["a", "b"], 180))
-    adata.uns["neighbors"] = {
-        "connectivities_key": "connectivities",
-        "distances_key": "distances",
-        "params": {"n_neighbors": 12, "method": "umap", "metric": "euclidean", "n_pcs": 6},
-    }
-    adata.uns["leiden"] = {"params": {"resolution": 0.4, "random_state": 0, "n_iterations": 2}}
-    return adata
 
 
 def by_leiden(adata, resolution=0.4):
@@ -56,6 +35,28 @@ def test_leiden_labels_need_no_further_argument(adata):
     expected = ns.membership_test(adata.obsm["X_pca"][:, :6], adata.obs["leiden"], **RUN)
     np.testing.assert_array_equal(adata.obs["membership_pvalue"], expected.pvalue)
     assert "Leiden" not in str(adata.uns["membership"]["params"])
+
+
+def test_membership_stores_every_column_for_labels_from_any_source(adata):
+    adata.obsm["X_pca"][0, :6] += 40
+    adata.obs["type"] = adata.obs["kmeans"].astype(str)
+    adata.obs.loc[adata.obs_names[1:40:2], "type"] += " subtype"
+    ns.tl.membership(adata, "type", rng=0)
+    expected = ns.membership_test(adata.obsm["X_pca"][:, :6], adata.obs["type"], rng=0).to_frame()
+    for name in "pvalue", "qvalue", "pip", "confidence", "runner_up", "outlier", "keep":
+        np.testing.assert_array_equal(adata.obs[f"membership_{name}"], expected[name])
+    assert adata.obs["membership_outlier"].iloc[0]
+
+
+def test_a_shift_between_batches_is_no_split(adata):
+    adata.obsm["X_pca"][adata.obs["donor"] == "b", 0] += 12
+    adata.obs["six"] = adata.obs["kmeans"].astype(str) + adata.obs["donor"].astype(str)
+    ns.tl.split(adata, "six")
+    assert adata.obs["split_merged"].nunique() == 6
+    ns.tl.split(adata, "six", batch_key="donor")
+    assert list(adata.obs["split_merged"]) == list(adata.obs["kmeans"].astype(str) + "a")
+    assert adata.uns["split"]["params"]["batch_key"] == "donor"
+    assert "strata" not in adata.uns["split"]["params"]
 
 
 def test_the_flat_baseline_clusters_as_uns_records(adata):

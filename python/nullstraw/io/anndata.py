@@ -19,7 +19,10 @@ from .label_fit import label_fit
 # With no more variables than this, scanpy builds its graph on X and ignores X_pca.
 _SCANPY_FEW_VARIABLES = 50
 # Pictures of the cells, which tear one cloud into islands, and their places in the tissue.
-_PICTURE = re.compile(r"umap|t[-_]?sne|densmap|draw_graph|pacmap|trimap|phate|mde$|spatial", re.I)
+# The audit's own map ends in _map.
+_PICTURE = re.compile(
+    r"umap|t[-_]?sne|densmap|draw_graph|pacmap|trimap|phate|mde$|spatial|_map$", re.I
+)
 # Two runs of Leiden on the same cells agree better than this (adjusted Rand index).
 _SAME_CLUSTERING = 0.5
 
@@ -64,6 +67,27 @@ def variables(adata: Any, layer: str | None, mask: Any = None) -> Matrix:
     return Matrix(values, columns, description, {"layer": layer})
 
 
+def genes(adata: Any, layer: str | None, use_raw: bool | None, *, otherwise: Matrix) -> Matrix:
+    """The matrix to seek markers in, chosen as scanpy chooses it; `otherwise` if there is none."""
+    if use_raw is None:
+        use_raw = layer is None and adata.raw is not None
+    if use_raw and layer is not None:
+        raise ValueError("pass either layer or use_raw")
+    if use_raw and adata.raw is None:
+        raise ValueError("use_raw is True, but there is no raw")
+    if not use_raw and layer is None and (adata.n_vars == 0 or not _has_x(adata)):
+        if adata.n_vars and adata.layers:
+            raise ValueError(f"X is empty; name the genes' layer, one of {list(adata.layers)}")
+        return replace(otherwise, params={"use_raw": False})
+    matrix = variables(adata.raw if use_raw else adata, layer)
+    description = "raw" if use_raw else matrix.description
+    return replace(matrix, description=description, params={"layer": layer, "use_raw": use_raw})
+
+
+def _has_x(adata: Any) -> bool:
+    return "X" in adata.file if adata.isbacked else adata.X is not None
+
+
 def variable_mask(adata: Any, mask_var: Any) -> Any:
     """From a column's name or an array. As in scanpy, "highly_variable" need not exist."""
     if isinstance(mask_var, str):
@@ -93,10 +117,12 @@ def embedding(
     layer: str | None = None,
     *,
     graph: str | None = None,
+    otherwise: str | None = None,
 ) -> Matrix:
     """The matrix that was clustered, which `labels` must fit. `graph` is a key of `uns`.
 
-    Where the caller is silent, it is the one that the neighbour graph was built on.
+    Where the caller is silent, it is the one that the neighbour graph was built on. With neither
+    a graph nor an embedding, it is the layer `otherwise`, or X.
     """
     if n_pcs is not None:
         n_pcs = check_count("n_pcs", n_pcs, low=0)
@@ -106,6 +132,7 @@ def embedding(
     settings = _graph(adata, graph, is_needed=not is_named)
     if not is_named:
         use_rep = _clustered_key(adata, settings, wants_components=n_pcs is not None)
+        layer = otherwise if settings is None and use_rep == "X" else None
     if layer is not None:
         matrix = variables(adata, layer)
     elif use_rep in (None, "X") and "X" not in adata.obsm:
@@ -291,4 +318,6 @@ def _in_memory(values: Any) -> Any:
         values = values.to_memory()
     if hasattr(values, "compute"):  # Dask, whose blocks may be sparse
         values = values.compute()
-    return values.tocsr() if hasattr(values, "tocsr") else np.asarray(values)
+    if not hasattr(values, "tocsr"):
+        return np.asarray(values)
+    return values if getattr(values, "format", None) == "csc" else values.tocsr()
