@@ -27,6 +27,7 @@ nav:
   - Do rows belong to their clusters?:
       - membership.md
       - split.md
+      - markers.md
       - features.md
       - choosing.md
   - Is a pattern more than the clusters?:
