@@ -112,7 +112,7 @@ def test_scanpy_plots_the_markers_from_a_file(cells, tmp_path, tool, key, names,
         plot.make_figure()
     groups = [str(name) for name in plot.categories_order]
     assert set(groups) == {str(names[0]), *map(str, names[2:])}
-    start = 8 * groups.index(str(names[0]))
+    start = 8 * cells.uns[key]["names"].dtype.names.index(str(names[0]))
     assert set(plot.var_names[start : start + 8]) == set(cells.var_names[:8])
 
 
