@@ -45,7 +45,14 @@ def commands() -> Iterator[Row]:
         membership = partial(ns.membership_test, Z, 5, rng=0)
         correlations = partial(ns.correlation_test, X, ns.WithinClusters(labels), n_resamples=19)
         features = partial(ns.feature_test, Z, 4, n_resamples=20, rng=0)
+        audit = partial(ns.audit, Z, labels, features=X, rng=0)
+        split = partial(ns.split_test, Z, labels)
+        markers = partial(ns.marker_test, Z, labels, features=X)
         for file, words, library in [
+            (labelled, "audit --labels kind", audit),
+            (parquet, "audit", partial(ns.audit, Z, features=X, rng=0)),
+            (labelled, "split --labels kind", split),
+            (labelled, "markers --labels kind", markers),
             (parquet, "membership --k 5", membership),
             (csv, "membership --k 5", membership),
             (labelled, "correlations --labels kind --resamples 19", correlations),
@@ -62,4 +69,17 @@ def commands() -> Iterator[Row]:
             }
 
 
-TABLES = [start_up, commands]
+def report() -> Iterator[Row]:
+    X, labels = blobs(100_000, 30, 12, distance=5)
+    result = ns.audit(X, labels, rng=0)
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder, "report.html")
+        (seconds,) = median_seconds(partial(ns.write_report, result, page), runs=3)
+        yield {
+            "report": "an audit of 100,000 rows in 12 clusters",
+            "time": duration(seconds),
+            "size": f"{page.stat().st_size / 1e6:.1f} MB",
+        }
+
+
+TABLES = [start_up, commands, report]

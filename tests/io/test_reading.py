@@ -45,6 +45,7 @@ SPELLINGS = {
     "title": lambda f: "Results of 2020, final\n" + csv(f),
     "padded title": lambda f: "Year,2020" + "," * (f.shape[1] - 2) + "\n\n" + csv(f),
     "comments": lambda f: "# made on 1 May\n# by hand\n" + csv(f, sep="\t"),
+    "footnotes": lambda f: csv(f) + "\nSource: our survey\nDraft" + "," * (f.shape[1] - 1) + "\n",
     "separator hint": lambda f: "sep=;\n" + csv(f, sep=";"),
     "trailing separator": lambda f: csv(f).replace("\n", ",\n"),
     "no header": lambda f: csv(f, header=False),

@@ -1,7 +1,6 @@
 """One run of a command: read the file, keep notes, write the table and the report."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,7 +12,14 @@ from .._engine.result import Result
 from ..io.cells import listed
 from ..io.reading import read
 from ..io.source import Source
-from ..io.writing import as_csv, check_destinations, check_formats, write_table
+from ..io.writing import (
+    as_csv,
+    check_destinations,
+    check_formats,
+    names_cells,
+    write_cells,
+    write_table,
+)
 from ..reports.contents import contents, title_of
 from ..reports.page import Section, render
 from ..reports.wording import plain_summary
@@ -35,7 +41,8 @@ class Analysis:
     ) -> None:
         try:
             check_destinations(source.file, out=job.out, report=job.report)
-            check_formats(job.out if writes_table else None, job.report)
+            has_cells = wants_embedding and source.has_cells
+            check_formats(job.out if writes_table else None, job.report, has_cells=has_cells)
         except ValueError as error:
             raise BadInput(str(error)) from error
         try:
@@ -45,11 +52,7 @@ class Analysis:
         self.source, self.job = source, job
         self.notes = list(self.data.notes)
         self.X = self.data.values
-        # By position, since row names may repeat.
-        self.labels, self.strata = (
-            None if column is None else column.to_numpy(object if column.hasnans else None)
-            for column in (self.data.labels, self.data.batches)
-        )
+        self.labels, self.strata = map(self._by_position, (self.data.labels, self.data.batches))
         self.centre: Any = 0.0
         self.scale: Any = 1.0
         self.run: dict[str, Any] = {
@@ -58,6 +61,14 @@ class Analysis:
             "progress": False if job.quiet else None,
         }
         self.resampling = self.run | given(n_resamples=job.resamples)
+
+    def _by_position(self, column: "pd.Series[Any] | None") -> Any:
+        """Without the row names, which may repeat. Cells keep the labels' own type and order."""
+        if column is None:
+            return None
+        if self.data.adata is not None:
+            return self.data.adata.obs[column.name].array[self.data.kept]
+        return column.to_numpy(object if column.hasnans else None)
 
     def tell_columns(self) -> None:
         rows, columns = self.X.shape
@@ -107,18 +118,18 @@ class Analysis:
         table: pd.DataFrame,
         sections: Callable[[], Sequence[Section]] | None = None,
         details: Sequence[str] = (),
+        annotated: Callable[[], Any] | None = None,
     ) -> None:
-        """Write the table and the report, and say the summary with these further lines."""
+        """Write the table or the `annotated` cells, and the report. `details` end the summary."""
         page = self.page(result, sections)
-        if self.job.out:
-            self.write_out(self.job.out, table)
+        if self.job.out and annotated and names_cells(self.job.out):
+            write_cells(annotated(), self.job.out)
+        elif self.job.out:
+            write_table(table, self.job.out)
         self.write_page(page)
         self.say(plain_summary(result), *details)
         if not self.job.out:
             click.echo(as_csv(table), nl=False)
-
-    def write_out(self, path: Path, table: pd.DataFrame) -> None:
-        write_table(table, path)
 
     def say(self, *findings: str) -> None:
         # All at the end, so that a run that fails prints its one message and nothing else.

@@ -1,7 +1,9 @@
 """The commands that ask about a clustering: audit, split, markers and membership."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,14 @@ import pandas as pd
 
 import nullstraw as ns
 
+from .._engine.grouping import Groups
+from .._engine.result import Result
 from .._engine.types import Floats
 from .._engine.wording import counted
 from .._linalg.pca import plane
 from ..groups.merging import LEVEL
 from ..io import anndata as stored
+from ..io import annotations
 from ..io.cells import listed
 from ..io.source import Source
 from ..reports.clusterings import Map, clustering_sections
@@ -73,13 +78,35 @@ class _Clusters(Analysis):
             chosen = Map.of_components(components)
         return replace(chosen, shows_cells=self.data.adata is not None)
 
+    @cached_property
+    def genes(self) -> stored.Matrix:
+        data = self.data
+        genes = stored.genes(data.adata, None, None, otherwise=data.matrix)
+        return genes if data.kept.all() else replace(genes, values=genes.values[data.kept])
+
+    def annotated(
+        self, store: Callable[..., None], result: Result, key: str, clusters: Groups, **params: Any
+    ) -> Any:
+        """The tested cells, with the fields that `ns.tl` would add under `key`."""
+        data, groupby = self.data, self.source.labels
+        for name in groupby, self.source.batch:
+            if name in (f"{key}_group", f"{key}_merged", f"{key}_runner_up"):
+                raise BadInput(f"--out would replace the column {name!r}; rename it, or write CSV")
+        adata = data.adata.to_memory() if data.adata.isbacked else data.adata
+        adata = adata if data.kept.all() else adata[data.kept].copy()
+        if groupby is None:
+            groupby = f"{key}_cluster"
+            adata.obs[groupby] = pd.Categorical.from_codes(clusters.codes, clusters.names)
+        params |= {"groupby": groupby, "batch_key": self.source.batch, **data.matrix.params}
+        store(adata, result, key, params)
+        return adata
+
     def features(self) -> dict[str, Any]:
         """The genes of cells; for a table, its numbers in their own units and its text."""
         data = self.data
         if data.adata is not None:
-            genes = stored.variables(data.adata, None)
-            values = genes.values if data.kept.all() else genes.values[data.kept]
-            return {"features": values, "feature_names": genes.columns}
+            self.notes.append(f"Sought markers in {self.genes.description}.")
+            return {"features": self.genes.values, "feature_names": self.genes.columns}
         describes = data.text.nunique() <= _MOST_LEVELS
         if describes.any():
             self.notes = [note for note in self.notes if not note.startswith("Left out text")]
@@ -117,6 +144,12 @@ def audit(source: Source, job: Job, k: int | None) -> None:
         _table_of_rows(result.to_frame()),
         lambda: contents(result, analysis.map(result.coordinates)),
         _groups_in_words(result.markers),
+        lambda: analysis.annotated(
+            partial(annotations.store_audit, genes=analysis.genes),
+            result,
+            "audit",
+            result.split.groups,
+        ),
     )
 
 
@@ -125,14 +158,25 @@ def split(source: Source, job: Job, k: int | None) -> None:
     clusters = analysis.given_or_found()
     result = ns.split_test(analysis.X, clusters, **analysis.batches, **analysis.run)
     table = result.to_frame().assign(distinct=result.qvalue < LEVEL)
-    analysis.finish(result, table, lambda: contents(result, analysis.map()))
+    cells = partial(
+        analysis.annotated, annotations.store_split, result, "split", result.groups, fdr=LEVEL
+    )
+    analysis.finish(result, table, lambda: contents(result, analysis.map()), annotated=cells)
 
 
 def markers(source: Source, job: Job, k: int | None, against: str) -> None:
     analysis = _Clusters(source, job, k)
     options = analysis.features() | analysis.batches | analysis.run
-    result = ns.marker_test(analysis.X, analysis.given_or_found(), against=against, **options)
-    analysis.finish(result, result.to_frame(), details=_groups_in_words(result))
+    X, clusters = analysis.X, analysis.given_or_found()
+    result = ns.marker_test(X, clusters, against=against, **options)
+
+    def cells() -> Any:
+        # A marker test keeps no labels. With the same seed, the split test has the same ones.
+        labels = ns.split_test(X, clusters, **analysis.batches, **analysis.run).groups
+        store = partial(annotations.store_markers, genes=analysis.genes)
+        return analysis.annotated(store, result, "markers", labels)
+
+    analysis.finish(result, result.to_frame(), None, _groups_in_words(result), cells)
 
 
 def membership(
@@ -164,7 +208,10 @@ def membership(
 
     first = ["cluster", "statistic", "pvalue", "qvalue", "pip"]
     table = result.to_frame()[[*first, "confidence", "runner_up", "outlier", "keep"]]
-    analysis.finish(result, _table_of_rows(table), sections)
+    cells = partial(
+        analysis.annotated, annotations.store_membership, result, "membership", result.groups
+    )
+    analysis.finish(result, _table_of_rows(table), sections, annotated=cells)
 
 
 def _table_of_rows(frame: pd.DataFrame) -> pd.DataFrame:

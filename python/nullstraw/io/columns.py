@@ -31,6 +31,7 @@ class Dataset:
     notes: list[str]
     #: The AnnData of an .h5ad or 10x file. `anndata.variables` gives its genes, still sparse.
     adata: Any = None
+    matrix: Any = None  # the part of it that `values` holds
 
 
 def sort_columns(frame: pd.DataFrame, source: Source, notes: list[str], keep_gaps: bool) -> Dataset:
@@ -178,7 +179,7 @@ def _as_numbers(column: "pd.Series[Any]", source: Source) -> "pd.Series[float] |
 
 
 def _as_labels(column: "pd.Series[Any]", source: Source) -> "pd.Series[Any]":
-    text = _as_text(column).str.normalize("NFC")
+    text = _as_text(column).str.normalize("NFC").str.replace("\u00a0", " ")
     missing = text.isin({*MISSING} - {"None"} | {*source.na})
     # Whole numbers sort as numbers, and 1.0 is the label 1.
     if (text.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0)?") | missing).all():

@@ -25,18 +25,22 @@ def is_raw(adata: Any) -> bool:
 
 
 def prepared(adata: Any) -> Any:
-    """Normalized genes in X, with `highly_variable` and `X_pca` as scanpy would name them."""
+    """Normalized genes in X, with `highly_variable` and `X_pca` as scanpy would name them.
+
+    The counts move to a layer.
+    """
     from sklearn.decomposition import PCA
     from sklearn.preprocessing import normalize
     from sklearn.utils.sparsefuncs import mean_variance_axis
 
     adata = adata.to_memory() if adata.isbacked else adata
-    adata.X = sparse.csr_matrix(adata.X, dtype=np.float32)
     depth = np.ravel(adata.X.sum(axis=1))
     adata = adata[depth > 0].copy()
     if min(adata.shape) < 3:
         raise ValueError(f"there are only {adata.n_obs} cells and {adata.n_vars} genes with counts")
-    adata.X = (normalize(adata.X, norm="l1") * np.median(depth[depth > 0])).log1p()
+    adata.layers["counts_in_X" if "counts" in adata.layers else "counts"] = adata.X
+    counts = sparse.csr_matrix(adata.X, dtype=np.float32)
+    adata.X = (normalize(counts, norm="l1") * np.median(depth[depth > 0])).log1p()
     variance = mean_variance_axis(adata.X, axis=0)[1]
     varies = (variance > 0) & (variance >= np.sort(variance)[-_GENES:][0])
     adata.var["highly_variable"] = varies

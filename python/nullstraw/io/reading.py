@@ -31,7 +31,7 @@ def read(source: Source, *, wants_embedding: bool = False, keep_gaps: bool = Fal
     if source.thousands and source.thousands == source.decimal:
         raise ValueError("--thousands and --decimal must differ")
     suffix, is_compressed = format_of(source.file)
-    if source.file.is_dir() or suffix in (".h5ad", ".h5"):
+    if source.has_cells:
         return _read_cells(source, suffix, wants_embedding, keep_gaps)
     if suffix in OTHER_FORMATS:
         way_out = "name its 10x folder" if suffix == ".mtx" else "save it as .csv or .parquet"
@@ -126,4 +126,4 @@ def _read_cells(source: Source, suffix: str, wants_embedding: bool, keep_gaps: b
         adata.file.close()  # it opens again if X is asked for
     frame, source = _index_as_column(frame.rename_axis("obs_names"), source)
     notes.append(f"Used {matrix.description}.")
-    return replace(sort_columns(frame, source, notes, keep_gaps), adata=adata)
+    return replace(sort_columns(frame, source, notes, keep_gaps), adata=adata, matrix=matrix)

@@ -36,6 +36,10 @@ class Source:
     use_rep: str | None = None
     neighbors_key: str | None = None
 
+    @property
+    def has_cells(self) -> bool:
+        return self.file.is_dir() or format_of(self.file)[0] in (".h5ad", ".h5")
+
 
 def format_of(path: Path) -> tuple[str, bool]:
     """The ending that names a file's format, and whether .gz follows it."""

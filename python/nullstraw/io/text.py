@@ -92,14 +92,19 @@ def parse_text(text: str, source: Source, notes: list[str]) -> tuple[pd.DataFram
 def _find_table(
     lines: list[str], head: list[str], sep: str, source: Source, notes: list[str]
 ) -> tuple[list[str], layout.Rows, list[int]]:
-    """The names, the first rows and the columns of numbers. Cuts closing comments off `lines`."""
+    """The names, the first rows and the columns of numbers. Cuts closing remarks off `lines`."""
 
     def cells_of(line: str) -> list[str]:
         return layout.split_lines([line], sep).get(0, [])
 
     width = layout.usual_width(layout.split_lines(head, sep))
-    while lines and _COMMENT.match(lines[-1]):
-        if len(last := cells_of(lines[-1])) == width and any(map(is_number, last)):
+    while lines:
+        last = cells_of(lines[-1])
+        if not _COMMENT.match(lines[-1]):
+            if width < 3 or any(last[1:]) or any(map(is_number, last)) or lines[-1].count('"') % 2:
+                break
+            notes += [f"Skipped the text below the table (line {len(lines)})."] * any(last)
+        elif len(last) == width and any(map(is_number, last)):
             break  # a row with a name such as #12
         lines.pop()
     rows = layout.split_lines(head[: len(lines)], sep)

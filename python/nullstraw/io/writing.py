@@ -40,9 +40,9 @@ def check_destinations(source: Path, **destinations: Path | None) -> None:
         taken[f"--{option}"] = path
 
 
-def check_formats(table: Path | None, report: Path | None) -> None:
+def check_formats(table: Path | None, report: Path | None, *, has_cells: bool = False) -> None:
     """Refuse, before any work is done, a name that promises a format which it would not get."""
-    if table is not None:
+    if table is not None and not (has_cells and names_cells(table)):
         suffix, _ = format_of(table)
         if suffix in _NOT_WRITTEN:
             raise ValueError(
@@ -56,6 +56,15 @@ def check_formats(table: Path | None, report: Path | None) -> None:
             raise ValueError(f"--report {report}: a report is HTML; end the name in .html")
         require("jinja2")
         require("matplotlib")
+
+
+def names_cells(path: Path) -> bool:
+    return path.suffix.lower() == ".h5ad"
+
+
+def write_cells(adata: Any, path: Path) -> None:
+    with staged(path) as draft:
+        adata.write_h5ad(draft)
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
