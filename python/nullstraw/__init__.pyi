@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import fdr as fdr
+from . import pl as pl
 from . import statistics as statistics
 from . import tl as tl
 from ._core import __version__ as __version__

@@ -25,3 +25,15 @@ def adata():
     }
     adata.uns["leiden"] = {"params": {"resolution": 0.4, "random_state": 0, "n_iterations": 2}}
     return adata
+
+
+@pytest.fixture
+def cells(adata):
+    """Log-normalized, with the type B, which has eight markers, cut in two."""
+    adata.var_names = [f"gene{i}" for i in range(60)]
+    adata.layers["counts"] = adata.X.copy()
+    adata.X = adata.X.log1p()
+    pcs, is_b = adata.obsm["X_pca"], adata.obs["kmeans"] == "B"
+    upper = is_b & (pcs[:, 0] > np.median(pcs[is_b, 0]))
+    adata.obs["four"] = pd.Categorical(np.where(upper, "B2", adata.obs["kmeans"]))
+    return adata

@@ -18,18 +18,6 @@ TOOLS = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture
-def cells(adata):
-    """Log-normalized, with the type B, which has eight markers, cut in two."""
-    adata.var_names = [f"gene{i}" for i in range(60)]
-    adata.layers["counts"] = adata.X.copy()
-    adata.X = adata.X.log1p()
-    pcs, is_b = adata.obsm["X_pca"], adata.obs["kmeans"] == "B"
-    upper = is_b & (pcs[:, 0] > np.median(pcs[is_b, 0]))
-    adata.obs["four"] = pd.Categorical(np.where(upper, "B2", adata.obs["kmeans"]))
-    return adata
-
-
 def scanpys_table(adata, key, group=None):
     return sc.get.rank_genes_groups_df(adata, group, key=key)
 

@@ -31,7 +31,9 @@ _SMALLEST_SHOWN = 1e-12
 def plot_tree(clusters: Groups, joins: list[Branch], pvalue: Floats, leaders: Ints) -> "Figure":
     k, sizes = len(clusters.names), clusters.sizes
     figure, ((axis,),) = new_figure(figsize=(6.4, 1.5 + 0.22 * min(k, _MOST_NAMES)))
-    order = joins[-1].left + joins[-1].right if joins else [0]
+    # Release 0.1.0 compared only neighbours, so its joins may leave several trees.
+    trees = [join.left + join.right for join in reversed(joins)] + [list(range(k))]
+    order = list(dict.fromkeys(cluster for tree in trees for cluster in tree))
     groups = np.unique(leaders)
     colours = dict(zip(groups, group_colours(len(groups)), strict=True))
     # Each set's tip: where its branch ends, and at what height. Leaves start left of p = 1.

@@ -156,6 +156,7 @@ def _marker_record(
     }
     ranked = {name: np.take_along_axis(values, order, axis=1) for name, values in fields.items()}
     ranked["names"] = result.columns.astype(str).to_numpy(object)[order]
+    ranked["positions"] = order.astype(np.int32)  # names may repeat
     for name, rows in ranked.items():
         stored[name] = np.rec.fromarrays(list(rows), dtype=[(g, rows.dtype) for g in groups])
     return stored

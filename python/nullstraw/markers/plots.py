@@ -7,19 +7,28 @@ import numpy as np
 import pandas as pd
 
 from .._engine.figures import ACCENT, NULL, OBSERVED, literal, new_figure
-from .._engine.types import Bools
+from .._engine.types import Floats
+from .ranking import best_markers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_COLUMNS_IN_PLOT = 30
 _MOST_GROUPS = 40
 _MOST_COLUMNS = 60
 _LONGEST_NAME = 28
 _INCHES_PER_CELL = 0.28
 
 
-def plot_markers(auc: pd.DataFrame, is_marker: Bools, others: str, finding: str) -> "Figure":
+def plot_markers(auc: pd.DataFrame, qvalue: Floats, others: str, finding: str) -> "Figure":
     """A grid of groups by columns, or the `finding` in words if there is nothing to draw."""
+    is_marker = qvalue < 0.05
+    if auc.shape[1] > _COLUMNS_IN_PLOT:
+        values, each = auc.to_numpy(), max(1, _COLUMNS_IN_PLOT // max(1, len(auc)))
+        best = best_markers(values, is_marker, each, only_higher=True)[1]
+        if not best.size:
+            best = best_markers(values, is_marker, each, only_higher=False)[1]
+        auc, is_marker = auc.iloc[:, pd.unique(best)], is_marker[:, pd.unique(best)]
     if auc.isna().all(axis=None):
         figure, axes = new_figure(figsize=(5, 1.2))
         axes[0, 0].text(0.5, 0.5, textwrap.fill(finding, 50), ha="center", va="center")

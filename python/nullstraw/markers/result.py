@@ -11,11 +11,10 @@ from .._engine.result import Result
 from .._engine.types import Floats, Ints
 from .._engine.wording import listed
 from .plots import plot_markers
+from .ranking import best_markers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_COLUMNS_IN_PLOT = 30
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -105,7 +104,8 @@ class MarkerResult(Result):
             Lines of `to_frame()`, group by group, with the best marker first.
         """
         fdr = check_number("fdr", fdr, low=0, high=1)
-        return self._lines(*self._best(check_count("n", n), fdr, only_higher))
+        n = check_count("n", n)
+        return self._lines(*best_markers(self.auc, self.qvalue < fdr, n, only_higher))
 
     def summary(self) -> str:
         """The finding, in a few plain sentences.
@@ -136,13 +136,8 @@ class MarkerResult(Result):
         matplotlib.figure.Figure
             A grid of groups by columns, in which a dot marks q < 0.05.
         """
-        shown = np.arange(len(self.columns))
-        if len(shown) > _COLUMNS_IN_PLOT:
-            each = max(1, _COLUMNS_IN_PLOT // max(1, len(self.groups)))
-            best = self._best(each, 0.05, only_higher=True)[1]
-            shown = pd.unique(best if best.size else self._best(each, 0.05, only_higher=False)[1])
-        auc = pd.DataFrame(self.auc[:, shown], self.groups, self.columns[shown])
-        return plot_markers(auc, self.qvalue[:, shown] < 0.05, self._others(), self.verdict())
+        auc = pd.DataFrame(self.auc, self.groups, self.columns)
+        return plot_markers(auc, self.qvalue, self._others(), self.verdict())
 
     def _others(self) -> str:
         return "the rest" if self.rivals is None else "its nearest group"
@@ -164,13 +159,6 @@ class MarkerResult(Result):
             f"{len(self.groups)} distinct groups apart from {self._others()} (q < 0.05)"
         )
         return finding + (f", from {low:,} to {high:,} for a group." if low < high else ".")
-
-    def _best(self, n: int, fdr: float, only_higher: bool) -> tuple[Ints, Ints]:
-        strength = self.auc - 0.5 if only_higher else np.abs(self.auc - 0.5)
-        strength = np.where((self.qvalue < fdr) & (strength > 0), strength, 0)
-        best = np.argsort(-strength, axis=1, kind="stable")[:, :n]
-        groups, places = np.nonzero(np.take_along_axis(strength, best, axis=1))
-        return groups, best[groups, places]
 
     def _lines(self, groups: Ints, columns: Ints) -> pd.DataFrame:
         names = ("effect", "auc", "pvalue", "qvalue")

@@ -79,8 +79,9 @@ def markers(
         The copy if `copy`, and otherwise None.
         `obs[f"{key_added}_group"]` holds each cell's group. `uns[key_added]` has the layout of
         `sc.tl.rank_genes_groups`: `names`, `scores`, `logfoldchanges`, `pvals` and `pvals_adj`
-        have a field for each group, with its genes by falling score. So have `effects` and `aucs`.
-        It also holds `params`, `summary` and the table `groups`.
+        have a field for each group, with its genes by falling score. So have `effects`, `aucs`
+        and `positions` (among the tested genes). It also holds `params`, `summary` and the table
+        `groups`.
 
     References
     ----------
