@@ -5,7 +5,7 @@ use nullstraw_core::jackstraw::statistic::Frame;
 use nullstraw_core::jackstraw::synthetic::{Plan, Resample, Source};
 use nullstraw_core::kmeans::lloyd::WarmLloyd;
 use nullstraw_core::kmeans::minibatch::WarmMiniBatch;
-use nullstraw_core::medoids::WarmMedoids;
+use nullstraw_core::medoids::{Pool, WarmMedoids};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
@@ -160,8 +160,8 @@ fn jackstraw_null<'py>(
     let (rows, indices) = (jackstraw.plan.rows, start..stop);
     let null = workers.run(py, |context| match algorithm {
         Algorithm::Medoids => {
-            let refit = WarmMedoids::new(rows, medoids, jackstraw.plan.seed, context)?;
-            jackstraw.run(&refit, indices, context)
+            let pool = Pool::new(rows, medoids, jackstraw.plan.seed, context)?;
+            jackstraw.run(&WarmMedoids::new(&pool, medoids, context), indices, context)
         }
         Algorithm::MiniBatch => jackstraw.run(&WarmMiniBatch { rows, centres }, indices, context),
         Algorithm::Lloyd => {

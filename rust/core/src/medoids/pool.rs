@@ -1,0 +1,94 @@
+//! The rows among which medoids are sought, and their distances.
+
+use fearless_simd::dispatch;
+use rayon::prelude::*;
+
+use crate::parallel::{Cancelled, Context};
+use crate::rng::stream;
+use crate::rows::{Rows, squared_distance};
+use crate::subsets::subset;
+
+/// The most rows whose distances are kept: 36 MB.
+pub const POOL_ROWS: usize = 3000;
+const LANES: usize = 32;
+const ROWS_PER_PIECE: usize = 32;
+
+/// Distances from each of `from` to each of `to`, times `scale`. Each sums in column order.
+pub fn distances(from: Rows, to: Rows, scale: f64, context: &Context) -> Result<Vec<f32>, Cancelled> {
+    let (n, width) = (to.count(), to.width);
+    let mut blocks = vec![[0.0; LANES]; n.div_ceil(LANES) * width];
+    for (index, row) in to.iter().enumerate() {
+        for (column, &value) in blocks[index / LANES * width..].iter_mut().zip(row) {
+            column[index % LANES] = value;
+        }
+    }
+    let mut out = vec![0.0; from.count() * n];
+    (out.par_chunks_mut(ROWS_PER_PIECE * n.max(1)))
+        .zip(from.values.par_chunks(ROWS_PER_PIECE * width))
+        .try_for_each(|(out, rows)| {
+            dispatch!(context.level, _ => for (first, block) in (0..n).step_by(LANES).zip(blocks.chunks(width)) {
+                for (out, row) in out.chunks_mut(n).zip(rows.chunks(width)) {
+                    write_block(row, block, scale, &mut out[first..]);
+                }
+            });
+            context.check()
+        })?;
+    Ok(out)
+}
+
+#[inline(always)]
+fn write_block(row: &[f64], block: &[[f64; LANES]], scale: f64, out: &mut [f32]) {
+    let mut sums = [0.0; LANES];
+    for (value, column) in row.iter().zip(block) {
+        for lane in 0..LANES {
+            sums[lane] += (column[lane] - value) * (column[lane] - value);
+        }
+    }
+    for (out, sum) in out.iter_mut().zip(sums) {
+        *out = ((sum * scale * scale) as f32).sqrt();
+    }
+}
+
+/// The rows that may become medoids, with the distances among them.
+pub struct Pool {
+    /// Their numbers in the data, ascending.
+    pub members: Vec<usize>,
+    pub values: Vec<f64>,
+    pub scale: f64,
+    pub distances: Vec<f32>,
+}
+
+impl Pool {
+    /// The `medoids` and a random choice of other rows; all rows, if they are few.
+    pub fn new(rows: Rows, medoids: &[usize], seed: u64, context: &Context) -> Result<Self, Cancelled> {
+        let n = rows.count();
+        let mut members = subset(n, n.min(POOL_ROWS), &mut stream(seed, u64::MAX));
+        members.extend(medoids);
+        members.sort_unstable();
+        members.dedup();
+        let values = rows.gather(&members);
+        let pool = Rows::new(&values, rows.width);
+        let reach = pool
+            .iter()
+            .map(|row| squared_distance(row, pool.row(0)))
+            .fold(0.0, f64::max);
+        let scale = if reach > 0.0 {
+            reach.sqrt().recip()
+        } else {
+            1.0
+        };
+        let distances = distances(pool, pool, scale, context)?;
+        Ok(Self {
+            members,
+            values,
+            scale,
+            distances,
+        })
+    }
+
+    pub fn positions(&self, rows: &[usize]) -> Vec<usize> {
+        let position = |row| self.members.binary_search(row).ok();
+        rows.iter().filter_map(position).collect()
+    }
+}
+
