@@ -73,6 +73,9 @@ def f_statistics(
     frame: object,
     workers: Workers,
 ) -> Floats: ...
+def prepare_refits(
+    plan: object, refit: object, workers: Workers
+) -> tuple[Floats, NDArray[np.float32] | None]: ...
 def jackstraw_null(
     plan: object, refit: object, start: int, stop: int, workers: Workers
 ) -> tuple[Floats, Codes, Codes, Floats]: ...

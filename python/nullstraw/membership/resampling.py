@@ -1,11 +1,12 @@
 """Refits for the membership test: where synthetic rows land, and their F statistics."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._engine.run import Run
@@ -70,6 +71,8 @@ class KernelRefits(Refits):
     clusterer: Clusterer
     centres: Floats
     medoids: list[int]
+    #: Those among the rows that may become medoids, once they are known.
+    distances: NDArray[np.float32] | None = None
 
     def bytes_needed(self, values: Floats, n_synthetic: int, n_jobs: int) -> int:
         # A float32 copy of the data, and the synthetic rows of a few refits in both precisions.
@@ -77,7 +80,9 @@ class KernelRefits(Refits):
         return values.nbytes // 2 + (1 + n_jobs // 8) * each
 
     def null_values(self, plan: Plan, n_resamples: int, run: Run, label: str) -> NullValues:
-        task = partial(_kernel_batch, plan, self)
+        centres, distances = _core.prepare_refits(plan, self, run.workers)
+        start = replace(self, centres=centres.reshape(self.centres.shape), distances=distances)
+        task = partial(_kernel_batch, plan, start, self.centres)
         return _joined(list(run.map(task, n_resamples, label=label, threaded=True)))
 
 
@@ -108,14 +113,16 @@ def _joined(parts: list[NullValues]) -> NullValues:
     return NullValues(*map(np.concatenate, columns))
 
 
-def _kernel_batch(plan: Plan, refit: KernelRefits, indices: range, workers: Workers) -> NullValues:
+def _kernel_batch(
+    plan: Plan, refit: KernelRefits, originals: Floats, indices: range, workers: Workers
+) -> NullValues:
     statistics, labels, rows, centres = _core.jackstraw_null(
         plan, refit, indices.start, indices.stop, workers
     )
     if plan.keeps_clusters:
         refitted = centres.reshape(len(indices), *refit.centres.shape)
         for own, moved in zip(labels.reshape(len(indices), -1), refitted, strict=True):
-            own[:] = match_clusters(moved, refit.centres)[own]
+            own[:] = match_clusters(moved, originals)[own]
     return NullValues(statistics, labels, rows, np.empty(0, dtype=bool))
 
 

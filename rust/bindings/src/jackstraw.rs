@@ -1,8 +1,8 @@
 //! Synthetic rows, F statistics and whole runs of refits.
 
-use nullstraw_core::jackstraw::Jackstraw;
 use nullstraw_core::jackstraw::statistic::Frame;
 use nullstraw_core::jackstraw::synthetic::{Plan, Resample, Source};
+use nullstraw_core::jackstraw::{Jackstraw, Refit};
 use nullstraw_core::kmeans::lloyd::WarmLloyd;
 use nullstraw_core::kmeans::minibatch::WarmMiniBatch;
 use nullstraw_core::medoids::{Pool, WarmMedoids};
@@ -86,6 +86,7 @@ struct PyRefit<'py> {
     clusterer: PyClusterer,
     centres: PyReadonlyArray2<'py, f64>,
     medoids: Vec<usize>,
+    distances: Option<PyReadonlyArray1<'py, f32>>,
 }
 
 /// The rows that resample `index` replaces, and the flattened rows that replace them.
@@ -124,6 +125,38 @@ fn f_statistics<'py>(
     Ok(out.into_pyarray(values.py()))
 }
 
+/// What all batches of refits share: the flattened centres to start from, and PAM's distances.
+#[pyfunction]
+fn prepare_refits<'py>(
+    py: Python<'py>,
+    plan: PyPlan,
+    refit: PyRefit,
+    workers: Workers,
+) -> PyResult<(Vector<'py, f64>, Option<Vector<'py, f32>>)> {
+    let (plan, centres) = (plan.plan()?, as_rows(&refit.centres)?.values.to_vec());
+    let (algorithm, medoids) = (refit.clusterer.kernel, &refit.medoids);
+    let (centres, distances) = workers.run(py, |context| match algorithm {
+        Algorithm::Medoids => {
+            let pool = Pool::new(plan.rows, medoids, plan.seed, None, context)?;
+            Ok((centres, Some(pool.distances.into_owned())))
+        }
+        // All resamples pull the centres nearly the same way. Refits that start where a pilot
+        // ended have few steps to take, and tight bounds.
+        Algorithm::Lloyd if plan.rows.count() >= PILOT_ROWS => {
+            let mut pilot = Resample::default();
+            plan.draw(u64::MAX, &mut pilot);
+            let lloyd = WarmLloyd::new(plan.rows, centres, context)?;
+            let refitted = lloyd.refit(pilot.hybrid(), &mut Default::default(), context)?;
+            Ok((refitted.centres, None))
+        }
+        Algorithm::Lloyd | Algorithm::MiniBatch => Ok((centres, None)),
+    })?;
+    Ok((
+        centres.into_pyarray(py),
+        distances.map(|all| all.into_pyarray(py)),
+    ))
+}
+
 type Null<'py> = (
     Vector<'py, f64>,
     Vector<'py, u32>,
@@ -157,22 +190,20 @@ fn jackstraw_null<'py>(
             0
         },
     };
+    let distances = refit
+        .distances
+        .as_ref()
+        .map(|known| known.as_slice())
+        .transpose()?;
     let (rows, indices) = (jackstraw.plan.rows, start..stop);
     let null = workers.run(py, |context| match algorithm {
         Algorithm::Medoids => {
-            let pool = Pool::new(rows, medoids, jackstraw.plan.seed, context)?;
+            let pool = Pool::new(rows, medoids, jackstraw.plan.seed, distances, context)?;
             jackstraw.run(&WarmMedoids::new(&pool, medoids, context), indices, context)
         }
         Algorithm::MiniBatch => jackstraw.run(&WarmMiniBatch { rows, centres }, indices, context),
         Algorithm::Lloyd => {
-            let pilot = (rows.count() >= PILOT_ROWS).then(|| {
-                let mut pilot = Resample::default();
-                jackstraw.plan.draw(u64::MAX, &mut pilot);
-                pilot
-            });
-            let hybrid = pilot.as_ref().map(Resample::hybrid);
-            let refit = WarmLloyd::new(rows, centres.values.to_vec(), hybrid, context)?;
-            drop(pilot);
+            let refit = WarmLloyd::new(rows, centres.values.to_vec(), context)?;
             jackstraw.run(&refit, indices, context)
         }
     })?;
@@ -187,5 +218,6 @@ fn jackstraw_null<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(synthetic_rows, module)?)?;
     module.add_function(wrap_pyfunction!(f_statistics, module)?)?;
+    module.add_function(wrap_pyfunction!(prepare_refits, module)?)?;
     module.add_function(wrap_pyfunction!(jackstraw_null, module)?)
 }

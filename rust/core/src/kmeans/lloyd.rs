@@ -295,26 +295,14 @@ pub struct Scratch {
 }
 
 impl<'a> WarmLloyd<'a> {
-    /// All resamples pull the centres nearly the same way. With a `pilot` resample, refits start
-    /// where that one ended, which leaves them few steps and tight bounds.
-    pub fn new(
-        rows: Rows<'a>,
-        centres: Vec<f64>,
-        pilot: Option<Hybrid>,
-        context: &Context,
-    ) -> Result<Self, Cancelled> {
+    pub fn new(rows: Rows<'a>, centres: Vec<f64>, context: &Context) -> Result<Self, Cancelled> {
         let data = Prepared::new(rows, context);
         let (clusters, members) = data.start(centres, context)?;
-        let mut warm = Self {
+        Ok(Self {
             data,
             clusters,
             members,
-        };
-        if let Some(pilot) = pilot {
-            let centres = warm.refit(pilot, &mut Scratch::default(), context)?.centres;
-            (warm.clusters, warm.members) = warm.data.start(centres, context)?;
-        }
-        Ok(warm)
+        })
     }
 }
 

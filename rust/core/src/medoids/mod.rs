@@ -33,7 +33,7 @@ pub fn fit(
         1
     } {
         let seed = seed.wrapping_add(subsample);
-        let pool = Pool::new(rows, &medoids, seed, context)?;
+        let pool = Pool::new(rows, &medoids, seed, None, context)?;
         let values = Rows::new(&pool.values, rows.width);
         let found = best_of(n_starts, |start| {
             let start = match start {
@@ -54,13 +54,13 @@ pub fn fit(
 
 /// Refits that share the distances among the unchanged rows.
 pub struct WarmMedoids<'a> {
-    pool: &'a Pool,
+    pool: &'a Pool<'a>,
     start: Search<'a>,
 }
 
 impl<'a> WarmMedoids<'a> {
     /// `pool` holds the `medoids`.
-    pub fn new(pool: &'a Pool, medoids: &[usize], context: &Context) -> Self {
+    pub fn new(pool: &'a Pool<'a>, medoids: &[usize], context: &Context) -> Self {
         let start = Search::new(pool, pool.positions(medoids), context);
         Self { pool, start }
     }
@@ -96,7 +96,9 @@ impl Refit for WarmMedoids<'_> {
         let mean_of_others = |label: usize, medoid: usize| {
             let mut totals = Totals::new(row(medoid), 1);
             (0..search.places.len())
-                .filter(|&i| i != medoid && search.places[i].is_some_and(|place| place.label == label))
+                .filter(|&i| {
+                    i != medoid && search.places[i].is_some_and(|place| place.label == label)
+                })
                 .for_each(|i| totals.count(0, row(i), 1));
             let mut mean = vec![0.0; width];
             totals.write_means(&mut mean);

@@ -1,5 +1,7 @@
 //! The rows among which medoids are sought, and their distances.
 
+use std::borrow::Cow;
+
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
@@ -14,7 +16,12 @@ const LANES: usize = 32;
 const ROWS_PER_PIECE: usize = 32;
 
 /// Distances from each of `from` to each of `to`, times `scale`. Each sums in column order.
-pub fn distances(from: Rows, to: Rows, scale: f64, context: &Context) -> Result<Vec<f32>, Cancelled> {
+pub fn distances(
+    from: Rows,
+    to: Rows,
+    scale: f64,
+    context: &Context,
+) -> Result<Vec<f32>, Cancelled> {
     let (n, width) = (to.count(), to.width);
     let mut blocks = vec![[0.0; LANES]; n.div_ceil(LANES) * width];
     for (index, row) in to.iter().enumerate() {
@@ -50,17 +57,24 @@ fn write_block(row: &[f64], block: &[[f64; LANES]], scale: f64, out: &mut [f32])
 }
 
 /// The rows that may become medoids, with the distances among them.
-pub struct Pool {
+pub struct Pool<'a> {
     /// Their numbers in the data, ascending.
     pub members: Vec<usize>,
     pub values: Vec<f64>,
     pub scale: f64,
-    pub distances: Vec<f32>,
+    pub distances: Cow<'a, [f32]>,
 }
 
-impl Pool {
-    /// The `medoids` and a random choice of other rows; all rows, if they are few.
-    pub fn new(rows: Rows, medoids: &[usize], seed: u64, context: &Context) -> Result<Self, Cancelled> {
+impl<'a> Pool<'a> {
+    /// The `medoids` and a random choice of other rows; all rows, if they are few. The
+    /// `known` distances are those of an earlier pool with the same arguments.
+    pub fn new(
+        rows: Rows,
+        medoids: &[usize],
+        seed: u64,
+        known: Option<&'a [f32]>,
+        context: &Context,
+    ) -> Result<Self, Cancelled> {
         let n = rows.count();
         let mut members = subset(n, n.min(POOL_ROWS), &mut stream(seed, u64::MAX));
         members.extend(medoids);
@@ -77,7 +91,10 @@ impl Pool {
         } else {
             1.0
         };
-        let distances = distances(pool, pool, scale, context)?;
+        let distances = match known {
+            Some(known) => known.into(),
+            None => distances(pool, pool, scale, context)?.into(),
+        };
         Ok(Self {
             members,
             values,
@@ -91,4 +108,3 @@ impl Pool {
         rows.iter().filter_map(position).collect()
     }
 }
-

@@ -26,7 +26,7 @@ pub struct Place {
 
 /// The distances in a pool with some new rows, which are numbered after the pool's.
 struct Distances<'a> {
-    pool: &'a Pool,
+    pool: &'a Pool<'a>,
     n_new: usize,
     new_to_pool: Vec<f32>,
     all_to_new: Vec<f32>,
@@ -49,11 +49,17 @@ impl Distances<'_> {
         let [to_pool, to_new] = self.from(row);
         let (mut label, mut near, mut second) = (0, f32::MAX, f32::MAX);
         for (index, &medoid) in medoids.iter().enumerate() {
-            let distance = *to_pool.get(medoid).unwrap_or_else(|| &to_new[medoid - to_pool.len()]);
+            let distance = *to_pool
+                .get(medoid)
+                .unwrap_or_else(|| &to_new[medoid - to_pool.len()]);
             label = if distance < near { index } else { label };
             (near, second) = (near.min(distance), second.min(near.max(distance)));
         }
-        Place { label, near, second }
+        Place {
+            label,
+            near,
+            second,
+        }
     }
 }
 
@@ -75,10 +81,15 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(pool: &'a Pool, medoids: Vec<usize>, context: &Context) -> Self {
+    pub fn new(pool: &'a Pool<'a>, medoids: Vec<usize>, context: &Context) -> Self {
         let n = pool.members.len();
         let mut search = Self {
-            distances: Distances { pool, n_new: 0, new_to_pool: Vec::new(), all_to_new: Vec::new() },
+            distances: Distances {
+                pool,
+                n_new: 0,
+                new_to_pool: Vec::new(),
+                all_to_new: Vec::new(),
+            },
             places: vec![None; n],
             gains: vec![0.0; n],
             losses: vec![0.0; medoids.len() * n],
@@ -89,7 +100,12 @@ impl<'a> Search<'a> {
     }
 
     /// This search of the plain pool, with the `new` rows instead of the `replaced` ones.
-    pub fn replacing(&self, replaced: &[usize], new: Rows, context: &Context) -> Result<Self, Cancelled> {
+    pub fn replacing(
+        &self,
+        replaced: &[usize],
+        new: Rows,
+        context: &Context,
+    ) -> Result<Self, Cancelled> {
         let (pool, n_new) = (self.distances.pool, new.count());
         let (n_pool, n) = (pool.members.len(), pool.members.len() + n_new);
         let new_to_pool = distances(new, Rows::new(&pool.values, new.width), pool.scale, context)?;
@@ -106,7 +122,12 @@ impl<'a> Search<'a> {
             wide
         };
         let mut search = Self {
-            distances: Distances { pool, n_new, new_to_pool, all_to_new },
+            distances: Distances {
+                pool,
+                n_new,
+                new_to_pool,
+                all_to_new,
+            },
             medoids: self.medoids.clone(),
             places: self.places.clone(),
             gains: widened(&self.gains),
@@ -133,11 +154,20 @@ impl<'a> Search<'a> {
     /// Adds a row's terms to the table (`sign` 1) or takes them out (−1), for some `candidates`.
     #[inline(always)]
     fn count(&mut self, row: usize, sign: f32, candidates: Range<usize>) {
-        let Some(Place { label, near, second }) = self.places[row] else { return };
+        let Some(Place {
+            label,
+            near,
+            second,
+        }) = self.places[row]
+        else {
+            return;
+        };
         let (n, parts) = (self.gains.len(), self.distances.from(row));
         for part in candidates {
             let first = part * parts[0].len();
-            let sums = self.gains[first..].iter_mut().zip(&mut self.losses[label * n + first..]);
+            let sums = self.gains[first..]
+                .iter_mut()
+                .zip(&mut self.losses[label * n + first..]);
             for ((gain, loss), &distance) in sums.zip(parts[part]) {
                 let kept = smaller(distance, near);
                 *gain += f64::from(sign * (kept - near));
@@ -152,7 +182,9 @@ impl<'a> Search<'a> {
         let barred = |(&gain, place): (&f64, &Option<Place>)| place.map_or(f64::INFINITY, |_| gain);
         gains.clear();
         gains.extend(self.gains.iter().zip(&self.places).map(barred));
-        self.medoids.iter().for_each(|&row| gains[row] = f64::INFINITY);
+        self.medoids
+            .iter()
+            .for_each(|&row| gains[row] = f64::INFINITY);
         let mut best = (f64::INFINITY, 0, 0);
         for label in labels {
             let losses = &self.losses[label * gains.len()..];
@@ -168,10 +200,15 @@ impl<'a> Search<'a> {
     #[inline(always)]
     fn swap(&mut self, label: usize, medoid: usize) {
         let old = std::mem::replace(&mut self.medoids[label], medoid);
-        let (to_old, to_new) = (self.distances.from(old).concat(), self.distances.from(medoid).concat());
+        let (to_old, to_new) = (
+            self.distances.from(old).concat(),
+            self.distances.from(medoid).concat(),
+        );
         for row in 0..self.places.len() {
             let is_near = |place: &Place| to_old[row].min(to_new[row]) <= place.second;
-            let Some(before) = self.places[row].filter(is_near) else { continue };
+            let Some(before) = self.places[row].filter(is_near) else {
+                continue;
+            };
             let after = self.distances.place(row, &self.medoids);
             if (after.label, after.near) != (before.label, before.near) {
                 self.count(row, -1.0, ALL);
@@ -192,7 +229,11 @@ impl<'a> Search<'a> {
     }
 
     fn cost(&self) -> f64 {
-        self.places.iter().flatten().map(|place| f64::from(place.near)).sum()
+        self.places
+            .iter()
+            .flatten()
+            .map(|place| f64::from(place.near))
+            .sum()
     }
 
     /// Swaps until no single swap lowers the cost, and gives that cost.
@@ -201,7 +242,10 @@ impl<'a> Search<'a> {
         loop {
             context.check()?;
             // A medoid whose row was replaced hands over to the best row for its place.
-            let gone = self.medoids.iter().position(|&row| self.places[row].is_none());
+            let gone = self
+                .medoids
+                .iter()
+                .position(|&row| self.places[row].is_none());
             let labels = gone.map_or(0..k, |label| label..label + 1);
             let (change, label, row) = self.best_swap(labels, &mut buffer);
             if gone.is_none() {
