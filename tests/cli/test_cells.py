@@ -26,6 +26,7 @@ def cells():
     adata.var_names = [f"gene{i}" for i in range(70)]
     adata.raw = adata
     adata = anndata.AnnData(sc.pp.scale(adata.X[:, :60].toarray()), raw=adata.raw)
+    adata.var_names = adata.raw.var_names[:60]
     sc.pp.pca(adata, 5)
     adata.obsm["X_umap"] = rng.normal(size=(300, 2))
     names = np.array(["9", "8", "10", "2", "1", "0"])
@@ -73,6 +74,17 @@ def test_clusters_that_were_found_are_written_too(cells, command, column, option
     obs = anndata.read_h5ad("new.h5ad").obs
     assert obs[f"{command}_cluster"].nunique() == (5 if options else 3)
     assert adjusted_rand_score(obs[f"{command}_{column}"], KINDS) > 0.95
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
+def test_without_raw_the_markers_are_the_genes_of_x(cells, form):
+    del cells.raw
+    cells.X = form(cells.X)
+    cells.write_h5ad("cells.h5ad")
+    expected = ns.marker_test(cells.obsm["X_pca"], cells.obs["cut"].array, features=cells.to_df())
+    found = table("markers cells.h5ad --labels cut")
+    assert list(found["column"]) == 3 * list(cells.var_names)
+    np.testing.assert_allclose(found["auc"], expected.auc.ravel())
 
 
 def test_cells_without_a_label_or_a_batch(cells):

@@ -30,13 +30,14 @@ _SETTINGS = {
 }
 _PHRASES = {
     r"\bn_resamples=(\d+)": r"\1 resamples",
+    r"\bat an FDR of\b": "at a false discovery rate of",
     r"\bis max_k\b": "is the limit",
     r"\blarger max_k\b": "larger one",
     r"Lower the weight, or raise sweeps|Raise sweeps": "Its samples cannot be trusted",
     r" set one of the [\d,]+ distinct groups apart from ([\w ]+) \(q < 0.05\)[^.]*": (
         r" are markers, which set a group apart from \1"
     ),
-    r" \(pi0 = ([\d.]+)\)": r"; the share of columns that are not is estimated at \1",
+    r" \(pi0 = [\d.]+\)": "",
 }
 # A class with its arguments, as it prints itself.
 _CALL = re.compile(r"(\w+)\((.*)\)", re.S)
