@@ -24,7 +24,11 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Do rows belong to their clusters?:
+  - Tutorials:
+      - tutorial-table.md
+      - tutorial-cells.md
+  - Is this clustering right?:
+      - audit.md
       - membership.md
       - split.md
       - markers.md

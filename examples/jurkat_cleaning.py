@@ -1,4 +1,4 @@
-"""Drop the cells that belong to neither of two mixed cell lines, with mini-batch k-means.
+"""Drop the cells that belong to neither of two mixed cell lines.
 
 python examples/jurkat_cleaning.py
 """
@@ -12,12 +12,12 @@ OUTPUT = Path(__file__).parent / "output"
 
 def main() -> None:
     cells = ns.datasets.jurkat()
-    result = ns.membership_test(cells, 2, algorithm="minibatch", rng=0)
+    result = ns.membership_test(cells, 2, rng=0)
     print(result.summary())
     print(result.cluster_table(pip=0.9))
 
     kept = result.keep(pip=0.9)
-    print(f"\n{(~kept).sum()} cells go. On the first component they lie between the cell lines:")
+    print(f"\n{(~kept).sum()} cells go. On the first component, most lie between the lines:")
     groups = result.to_frame().cluster.astype(str).where(kept, "dropped")
     print(cells.PC1.groupby(groups).describe().round(1))
 

@@ -1,55 +1,40 @@
-"""scanpy's usual pipeline, and then nullstraw: which clusters and which cells can be trusted?
+"""scanpy's usual pipeline, and then nullstraw: which clusters, cells and markers hold?
 
     pip install scanpy igraph
     python examples/single_cell.py [counts.h5ad]
 
-Without a file of raw counts, it simulates three cell types and a few droplets of mixed RNA.
+Without a file of raw counts, it takes 10x Genomics' PBMC 3k; data/README.md has the credits.
 """
 
 import sys
 from pathlib import Path
 
-import anndata
-import numpy as np
 import scanpy as sc
-from scipy import sparse
 
 import nullstraw as ns
 
+HERE = Path(__file__).resolve().parent
 
-def simulate(n_cells: int = 900, n_mixed: int = 6, n_genes: int = 1000) -> anndata.AnnData:
-    rng = np.random.default_rng(0)
-    is_marker = rng.random((3, n_genes)) < 0.08
-    profiles = rng.lognormal(-0.5, 1, n_genes) * np.where(is_marker, 4, 1)
-    kind = rng.integers(3, size=n_cells)
-    rates = profiles[kind]
-    rates[:n_mixed] = profiles.mean(axis=0)
-    counts = rng.poisson(rates * rng.lognormal(0, 0.2, (n_cells, 1)))
-    adata = anndata.AnnData(sparse.csr_matrix(counts, dtype=np.float32))
-    adata.obs["is_mixed"] = np.arange(n_cells) < n_mixed
-    return adata
-
-
-adata = sc.read_h5ad(sys.argv[1]) if len(sys.argv) > 1 else simulate()
+adata = sc.read_h5ad(sys.argv[1] if len(sys.argv) > 1 else HERE.parent / "data/cells/pbmc3k.h5ad")
 
 sc.pp.filter_genes(adata, min_cells=3)
 sc.pp.normalize_total(adata)
 sc.pp.log1p(adata)
-sc.pp.highly_variable_genes(adata, n_top_genes=500)
-sc.pp.pca(adata, n_comps=20)
-sc.pp.neighbors(adata, n_pcs=10)
+sc.pp.highly_variable_genes(adata, n_top_genes=1000)
+sc.pp.pca(adata, n_comps=30)
+sc.pp.neighbors(adata)
+sc.tl.umap(adata)
 sc.tl.leiden(adata, flavor="igraph", n_iterations=2, resolution=1.0)
 
-ns.tl.split(adata, "leiden", rng=0)
-ns.tl.membership(adata, "leiden", rng=0)
-ns.tl.features(adata, rng=0)
+ns.tl.audit(adata, "leiden", rng=0)
+print(adata.uns["audit"]["summary"], end="\n\n")
+for group in adata.uns["audit_markers"]["groups"]["group"]:
+    markers = sc.get.rank_genes_groups_df(adata, group, key="audit_markers", pval_cutoff=0.05)
+    print(f"Group {group}:", ", ".join(markers["names"][:5]) or "no markers")
 
-for key in ("split", "membership", "jackstraw"):
-    print(adata.uns[key]["summary"], end="\n\n")
-if "is_mixed" in adata.obs:
-    print("Mean chance of being a member:")
-    print(adata.obs.groupby("is_mixed")["membership_pip"].mean().to_string())
-
-output = Path(__file__).parent / "output"
+output = HERE / "output"
 output.mkdir(exist_ok=True)
 adata.write_h5ad(output / "single_cell.h5ad")
+for plot in ns.pl.audit, ns.pl.split, ns.pl.markers:
+    plot(adata).savefig(output / f"single_cell_{plot.__name__}.png")
+print(f"\nThe annotated cells and the plots are in {output}")

@@ -1,5 +1,6 @@
 """The manual's examples run, and its reference is complete."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -29,15 +30,20 @@ def commands(page):
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("data").mkdir()
+    Path("data/cells").mkdir(parents=True)
     shutil.copy(ROOT / "data" / "penguins.csv", "data")
+    shutil.copy(ROOT / "data" / "cells" / "pbmc3k.h5ad", "data/cells")
 
 
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "python")))
-def test_python_examples(page):
+def test_python_examples(page, capsys):
+    """A text block right after an example is what it prints, in which "..." stands for anything."""
     namespace = {"__name__": "__main__"}
-    for number, block in enumerate(blocks(page, "python"), 1):
+    examples = re.findall(r"(?ms)^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", PAGES[page])
+    for number, (block, shown) in enumerate(examples, 1):
         exec(compile(block, f"{page}, example {number}", "exec"), namespace)
+        printed, flags = capsys.readouterr().out, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert not shown or doctest.OutputChecker().check_output(shown, printed, flags), printed
 
 
 @pytest.mark.parametrize("page", sorted(filter(commands, PAGES)))

@@ -42,7 +42,9 @@ def plot_map(points: Floats, rows: pd.DataFrame, axis_names: tuple[str, str]) ->
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": "0.6", "alpha": 0.85}
         x, y = np.median(points[codes == code], axis=0)
         name = rows["group"].iloc[np.argmax(codes == code)]
-        axis.text(x, y, literal(name)[:28], ha="center", va="center", bbox=box, fontsize="small")
+        # A little above the centre, or the name would hide a small group.
+        place: dict[str, Any] = {"xytext": (0, 9), "textcoords": "offset points", "ha": "center"}
+        axis.annotate(literal(name)[:28], (x, y), bbox=box, fontsize="small", **place)
     if not kept.all():
         figure.legend(
             loc="outside lower center", ncols=3, frameon=False, markerscale=np.sqrt(40 / size)
