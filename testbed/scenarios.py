@@ -12,6 +12,7 @@ NOISE = {
     "t3": lambda rng, shape: rng.standard_t(3, size=shape) / 3**0.5,
     "exponential": lambda rng, shape: rng.exponential(size=shape) - 1,
     "correlated": lambda rng, shape: correlated(rng, *shape)[0],
+    "counts": lambda rng, shape: (rng.poisson(2, size=shape) - 2) / 2**0.5,
     "uneven": lambda rng, shape: uneven_rows(rng, *shape, scale_spread=0.4, level_spread=0.5)[0],
 }
 JURKAT_SPREADS = ns.datasets.jurkat().std().to_numpy()
@@ -77,3 +78,41 @@ def components(rng, positions, shares, junk, n=1000, p=10) -> Simulated:
     centres = np.outer(positions, np.eye(p)[0])
     X, is_null = planted(rng, centres, shares, junk, centres.mean(axis=0), n)
     return X - X.mean(axis=0), is_null
+
+
+def borders(rng, k, junk, distance, n=1000, p=20, kind="normal") -> Simulated:
+    """Clusters that are all `distance` apart, and junk midway between random pairs of them."""
+    centres = distance / 2**0.5 * _directions(rng, k, p)
+    first, is_null = rng.integers(k, size=n), rng.random(n) < junk
+    second = np.where(is_null, (first + rng.integers(1, k, size=n)) % k, first)
+    return (centres[first] + centres[second]) / 2 + NOISE[kind](rng, (n, p)), is_null
+
+
+def count_types(rng, k, junk, n=1000, p=60) -> Simulated:
+    """Log counts of types with different rates, and junk with the mean rates of two types."""
+    rates = rng.lognormal(0.5, 1, size=p) * rng.lognormal(0, 0.5, size=(k, p))
+    first, is_null = rng.integers(k, size=n), rng.random(n) < junk
+    second = np.where(is_null, (first + rng.integers(1, k, size=n)) % k, first)
+    return np.log1p(rng.poisson((rates[first] + rates[second]) / 2)), is_null
+
+
+def clouds(rng, sizes, n_columns, distance, kind="normal") -> tuple[np.ndarray, np.ndarray]:
+    """Clouds whose centres are all `distance` apart, and each row's cloud."""
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    shape = (truth.size, n_columns)
+    if kind == "t5":
+        X = rng.normal(size=shape) / np.sqrt(rng.chisquare(5, (truth.size, 1)) / 5)
+    elif kind == "elongated":
+        X = rng.normal(size=shape) * np.geomspace(1, 0.1, n_columns)
+    else:
+        X = NOISE[kind](rng, shape)
+    X[np.arange(truth.size), truth] += distance / np.sqrt(2)
+    return X, truth
+
+
+def in_a_row(sizes, n_columns=5, distance=5.0, seed=0) -> tuple[np.ndarray, np.ndarray]:
+    """Unit Gaussian clouds along the first column, and each row's cloud."""
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(seed).normal(size=(truth.size, n_columns))
+    X[:, 0] += distance * truth
+    return X, truth
