@@ -6,11 +6,12 @@ use rayon::prelude::*;
 
 use super::kinds::Kinds;
 use super::line::Line;
-use super::sample::REACH;
+use super::sample::{REACH, entries};
 use super::{folds_of, in_pieces, members_of};
 use crate::parallel::{Cancelled, Context};
 use crate::rng::stream;
 use crate::rows::Rows;
+use crate::simd::Level;
 
 /// The label of a row that has none, or no rival.
 pub const NONE: u32 = u32::MAX;
@@ -79,39 +80,46 @@ impl Borders {
         let groups = members_of(labels, k);
         let fit_one = |&(pair, adjacent): &([usize; 2], bool)| {
             context.check()?;
-            let line = Line::fit(
-                rows,
-                pair.map(|group| &groups[group][..]),
-                0,
-                REACH,
-                context.level,
-            );
-            let place = |row, fold| line.place(rows.row(row), fold);
-            let places: Vec<_> = line
-                .entries
-                .iter()
-                .map(|e| (place(e.row, e.fold), e.mass))
-                .collect();
-            let (kinds, step) = (Kinds::fit(&places), line.step());
-            Ok(Border {
-                pair,
-                line,
-                kinds,
-                step,
-                adjacent,
-            })
+            let sides = pair.map(|group| &groups[group][..]);
+            let line = Line::fit(rows, sides, 0, REACH, context.level);
+            let (kinds, step) = (kinds_on(&line, rows, context.level, |_, _| 1.0), line.step());
+            Ok(Border { pair, line, kinds, step, adjacent })
         };
-        let borders = pairs.par_iter().map(fit_one).collect::<Result<_, _>>()?;
-        let (mut around, folds) = (vec![Vec::new(); k], folds_of(&groups, labels.len()));
-        for (number, (pair, _)) in pairs.iter().enumerate() {
-            pair.iter().for_each(|&group| around[group].push(number));
-        }
-        Ok(Self {
-            borders,
-            around,
+        let mut fitted = Self {
+            borders: pairs.par_iter().map(fit_one).collect::<Result<_, _>>()?,
+            around: vec![Vec::new(); k],
             labels: labels.to_vec(),
-            folds,
-        })
+            folds: folds_of(&groups, labels.len()),
+        };
+        for (number, (pair, _)) in pairs.iter().enumerate() {
+            pair.iter().for_each(|&group| fitted.around[group].push(number));
+        }
+        fitted.leave_out_other_borders(rows, &groups, context.level);
+        Ok(fitted)
+    }
+
+    /// Fits the kinds again, without the rows that another border has more claim to. On this line
+    /// they would look like a heavy tail of their group.
+    fn leave_out_other_borders(&mut self, rows: Rows, groups: &[Vec<u32>], level: Level) {
+        let claims_in = |(group, members): (usize, &Vec<u32>)| {
+            let mut claims = Vec::new();
+            dispatch!(level, _ => for entry in entries(&[members], 0) {
+                let mut most = 0.0_f64;
+                for (_, border) in self.around(group) {
+                    let place = border.line.place(rows.row(entry.row), entry.fold);
+                    most = most.max(border.kinds.posterior(place)[1]);
+                }
+                claims.push((entry.row, most));
+            });
+            claims
+        };
+        let found: Vec<_> = groups.par_iter().enumerate().map(claims_in).collect();
+        let mut claims = vec![0.0; rows.count()];
+        found.into_iter().flatten().for_each(|(row, claim)| claims[row] = claim);
+        self.borders.par_iter_mut().for_each(|border| {
+            let kept = |row: usize, place| 1.0 - claims[row] + border.kinds.posterior(place)[1];
+            border.kinds = kinds_on(&border.line, rows, level, kept);
+        });
     }
 
     /// For each border in turn, the move that takes the second centre to the first.
@@ -234,4 +242,14 @@ impl Borders {
         let numbers = self.around.get(group).into_iter().flatten();
         numbers.map(|&number| (number, &self.borders[number]))
     }
+}
+
+/// The kinds among the rows that `line` was fitted to, each weighted by `kept(row, position)`.
+fn kinds_on(line: &Line, rows: Rows, level: Level, kept: impl Fn(usize, f64) -> f64) -> Kinds {
+    let mut places = Vec::with_capacity(line.entries.len());
+    dispatch!(level, _ => for entry in &line.entries {
+        let place = line.place(rows.row(entry.row), entry.fold);
+        places.push((place, entry.mass * kept(entry.row, place)));
+    });
+    Kinds::fit(&places)
 }

@@ -2,12 +2,12 @@
 
 use super::quantile;
 
-/// Each kind is Student's t with this many degrees of freedom. With Gaussian tails, a row far out
-/// on its own side would go to whichever kind is widest.
-const FREEDOM: f64 = 16.0;
-/// The border's share is multiplied by this at each step, so it lasts only where it explains its
-/// rows better than the groups do. Otherwise it takes the inner tails of skewed groups.
-const DISCOUNT: f64 = 0.91;
+/// Each kind is Student's t with this many degrees of freedom. That is nearly Gaussian, but a row
+/// far out on its own side does not go to whichever kind is widest.
+const FREEDOM: f64 = 60.0;
+/// The border's share is cut by this much of the rows that it only half claims. Between close
+/// groups it would otherwise take their inner tails, which are heavy in real data.
+const DOUBT: f64 = 0.24;
 /// A group's scale is drawn towards the common one with the weight of this many rows.
 const PRIOR_ROWS: f64 = 50.0;
 const STEPS: usize = 30;
@@ -44,8 +44,9 @@ impl Kinds {
             shares: [above + 1.0, total / 20.0, total - above + 1.0],
             noise,
         };
+        let places = gathered(places, noise / 8.0);
         for _ in 0..STEPS {
-            kinds = kinds.improved(places);
+            kinds = kinds.improved(&places);
         }
         kinds
     }
@@ -53,12 +54,13 @@ impl Kinds {
     #[inline(always)]
     pub fn posterior(&self, place: f64) -> [f64; 3] {
         let densities: [f64; 3] = std::array::from_fn(|kind| {
-            let closeness = self.closeness(place, kind);
+            // The floor keeps the density of a row a million SDs away from rounding to zero.
+            let closeness = self.closeness(place, kind).max(1e-9);
             self.shares[kind] / self.scales[kind]
                 * closeness.powi(FREEDOM as i32 / 2)
                 * closeness.sqrt()
         });
-        let total = (densities[0] + densities[1] + densities[2]).max(f64::MIN_POSITIVE);
+        let total = densities[0] + densities[1] + densities[2];
         densities.map(|density| density / total)
     }
 
@@ -77,8 +79,11 @@ impl Kinds {
 
     fn improved(&self, places: &[(f64, f64)]) -> Self {
         let [mut counts, mut weights, mut sums, mut squares] = [[0.0; 3]; 4];
+        let mut half_claimed = 0.0;
         for &(place, mass) in places {
-            for (kind, chance) in self.posterior(place).into_iter().enumerate() {
+            let chances = self.posterior(place);
+            half_claimed += mass * chances[1] * (1.0 - chances[1]);
+            for (kind, chance) in chances.into_iter().enumerate() {
                 let weight = mass * chance * self.closeness(place, kind) * (1.0 + 1.0 / FREEDOM);
                 let stray = place - self.means[kind];
                 counts[kind] += mass * chance;
@@ -102,7 +107,27 @@ impl Kinds {
         next.means[1] = (next.means[0] + next.means[2]) / 2.0;
         next.scales[1] = (next.scales[0] + next.scales[2]) / 2.0;
         next.shares = counts.map(|count| count + 0.5);
-        next.shares[1] *= DISCOUNT;
+        next.shares[1] -= DOUBT * half_claimed;
         next
     }
+}
+
+/// The same mass in far fewer points: positions within `width` of each other become their mean.
+fn gathered(places: &[(f64, f64)], width: f64) -> Vec<(f64, f64)> {
+    let mut sorted: Vec<_> = places.iter().filter(|(_, mass)| *mass > 0.0).collect();
+    sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let (mut points, mut start) = (Vec::<(f64, f64)>::new(), f64::NEG_INFINITY);
+    for &(place, mass) in sorted {
+        match points.last_mut() {
+            Some((mean, total)) if place - start < width => {
+                *total += mass;
+                *mean += (place - *mean) * mass / *total;
+            }
+            _ => {
+                points.push((place, mass));
+                start = place;
+            }
+        }
+    }
+    points
 }
