@@ -10,8 +10,10 @@ from .._engine.grouping import Groups
 from .._engine.types import Bools, Codes, Floats, Ints
 from .._engine.workers import Workers
 
-# Lines go to a set's neighbours and to this many nearest sets: a doublet may be of any two.
-_NEAREST = 10
+# A group has lines to this many nearest groups, and to those that are next nearest for its rows,
+# up to a limit that bounds the cost. A doublet may be of any two.
+NEAREST = 10
+_MOST_RIVALS = 32
 # A group reaches this many noise SDs towards another. What lies beyond both is border too, since
 # a blend of two far groups is seldom half and half.
 _EXTENT = 4.5
@@ -36,15 +38,12 @@ class Borders:
 
     @classmethod
     def of(
-        cls, values: Floats, labels: Codes, centres: Floats, fitted: Bools, workers: Workers
+        cls, values: Floats, labels: Codes, centres: Floats, fitted: Bools, n_nearest: int, workers: Workers
     ) -> "Borders":
         """`fitted` marks the sets that get lines."""
         sets = np.flatnonzero(fitted)
         adjacent = {(a, b) for a, b in _core.adjacent_pairs(centres[sets], workers)}
-        near = nearest_first(centres[sets])[:, :_NEAREST].tolist()
-        chosen = sorted(
-            adjacent | {(min(a, b), max(a, b)) for a, bs in enumerate(near) for b in bs}
-        )
+        chosen = sorted(adjacent | _rival_pairs(values, labels, centres, sets, n_nearest, workers))
         pairs = sets[np.array(chosen, dtype=np.int64).reshape(-1, 2)]
         marked = [(pair, key in adjacent) for pair, key in zip(pairs.tolist(), chosen, strict=True)]
         lines = _core.Lines(values, labels, len(centres), marked, workers)
@@ -56,7 +55,26 @@ class Borders:
     def of_clusters(cls, values: Floats, clusters: Groups, workers: Workers) -> "Borders":
         labels, k = clusters.codes.astype(np.uint32), len(clusters.names)
         centres = _core.robust_centres(values, labels, k, workers).reshape(k, -1)
-        return cls.of(values, labels, centres, clusters.sizes >= _core.FOLDS, workers)
+        return cls.of(values, labels, centres, clusters.sizes >= _core.FOLDS, 0, workers)
+
+
+def _rival_pairs(
+    values: Floats, labels: Codes, centres: Floats, sets: Ints, n_nearest: int, workers: Workers
+) -> set[tuple[int, int]]:
+    """Each set with its rows' next nearest sets and its own nearest ones, by position in `sets`."""
+    if (k := len(sets)) < 3:
+        return set()
+    positions = np.full(len(centres) + 1, k, dtype=np.uint32)
+    positions[sets] = np.arange(k)
+    own = positions.take(labels, mode="clip")
+    rivals = _core.rival_centres(values, own % np.uint32(k), centres[sets], workers)
+    counts = np.bincount(own * np.uint32(k) + rivals, minlength=k * k)[: k * k].reshape(k, k)
+    nearest = nearest_first(centres[sets])[:, :n_nearest]
+    counts[np.arange(k)[:, None], nearest] += len(values)
+    commonest = np.argsort(-counts, axis=1, kind="stable")[:, :_MOST_RIVALS]
+    a, places = np.nonzero(np.take_along_axis(counts, commonest, axis=1))
+    b = commonest[a, places]
+    return set(zip(np.minimum(a, b).tolist(), np.maximum(a, b).tolist(), strict=True))
 
 
 def nearest_first(centres: Floats) -> Ints:

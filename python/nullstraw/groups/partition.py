@@ -16,7 +16,7 @@ from .._engine.workers import Workers
 from .._linalg.pca import leading_axes
 from ..clustering.finding import as_clustered, find_labels
 from .batches import batch_counts, merge_across_batches
-from .borders import Borders, nearest_first
+from .borders import NEAREST, Borders, nearest_first
 from .merging import Merging, merge, relabelled
 from .rounding import unrounded
 
@@ -80,7 +80,7 @@ class Partition:
     def borders(self) -> Borders:
         """Between the distinct groups."""
         centres = self.merging.centres
-        return Borders.of(self.values, self._labels, centres, self.distinct, self.workers)
+        return Borders.of(self.values, self._labels, centres, self.distinct, NEAREST, self.workers)
 
     @cached_property
     def cluster_borders(self) -> Borders:
