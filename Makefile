@@ -7,7 +7,7 @@ MATURIN := PIP_QUIET=1 PATH="$(CURDIR)/$(BIN):$$PATH" VIRTUAL_ENV="$(CURDIR)/.ve
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: demo build build-all lint test test-oldest test-newest wheels test-install docs bench \
-	licences calibration clean
+	licences calibration scoreboard clean
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -77,6 +77,10 @@ bench: build-all .venv/with-bench
 
 calibration: build
 	$(BIN)/python -m benches.calibration $(TABLES)
+
+# `make scoreboard OPTIONS=--cases` shows each case, and OPTIONS=--tuning the tuning data.
+scoreboard: build-all .venv/with-bench
+	$(BIN)/python -m benches.scoreboard $(OPTIONS)
 
 clean:
 	rm -rf .venv dist site target python/nullstraw/_core*.so

@@ -70,7 +70,9 @@ BORDER_CASES = [
     Case("2 groups, 2 columns", case(BORDERS, k=2, p=2), 2),
     Case("20 groups, 20,000 × 50", case(BORDERS, k=20, junk=0.03, n=20_000, p=50), 20, 4),
     Case("a quarter at the mean of 3 groups", TABLE, 3),
-    Case("sizes 80:15:5, 5% at their mean", case(TABLE, junk=0.05, distance=10, shares=[16, 3, 1]), 3),
+    Case(
+        "sizes 80:15:5, 5% at their mean", case(TABLE, junk=0.05, distance=10, shares=[16, 3, 1]), 3
+    ),
     Case("2 groups, a fifth between them", ONE_AXIS, 2),
     Case("sizes 95:5, 2% between them", DOUBLETS, 2, 200),
 ]

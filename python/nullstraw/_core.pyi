@@ -96,6 +96,7 @@ def swap_columns(
 CLOUD_TAIL: float
 FOLDS: int
 PROFILE_BINS: int
+REACH: float
 VALLEY_LOOKS: int
 
 def robust_centres(values: Floats, labels: Codes, k: int, workers: Workers) -> Floats: ...
@@ -113,6 +114,7 @@ class Lines:
         labels: Codes,
         k: int,
         pairs: list[tuple[list[int], bool]],
+        reach: float,
         workers: Workers,
     ) -> Lines: ...
     def steps(self) -> Floats: ...

@@ -115,3 +115,27 @@ def summary(runs) -> dict[str, tuple[float, float, float]]:
         for line, (how, low, high) in TARGETS.items()
         if runs[0][line]
     }
+
+
+def board():
+    """The tables, the sets of cells, and the pure populations of cells."""
+    return cases.tables(), cases.cells(), cases.pure_cells()
+
+
+def run(data, seeds) -> list[dict[str, dict[str, float]]]:
+    tables, cells, pure = data
+    return [score(tables, cells, cases.populations(tables, pure, seed), seed) for seed in seeds]
+
+
+def unclustered(tables, populations, blanked: float, rng) -> dict[str, list[float]]:
+    """What `audit` finds on its own, with a share of the values blanked."""
+
+    def audited(X):
+        return ns.audit(np.where(rng.random(X.shape) < blanked, np.nan, X), rng=0)
+
+    results = [(audited(data.X), data.truth) for data in tables.values()]
+    return {
+        "ARI": [adjusted_rand_score(truth, result.labels) for result, truth in results],
+        "rows placed": [np.mean(result.labels >= 0) for result, _ in results],
+        "one group": [len(set(audited(X).labels)) == 1 for X in populations.values()],
+    }

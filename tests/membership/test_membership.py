@@ -54,16 +54,19 @@ def test_pam_agrees_with_r(given):
 
 
 def test_pvalues_count_the_null_values_at_least_as_large():
-    result = ns.membership_test(np.random.default_rng(0).normal(size=(200, 8)), 3, rng=0)
-    assert list(result.baselines) == ["flat", "average"]
+    result = ns.membership_test(blobs(200, 8, 3, 7)[0], 3, baseline="either", rng=0)
+    assert list(result.baselines) == ["average", "flat"]
     for baseline in result.baselines.values():
         null = baseline.null_distribution
         extreme = (null >= baseline.signed_statistic[:, None]).sum(axis=1)
         np.testing.assert_allclose(baseline.pvalue, (1 + extreme) / (1 + null.size))
         assert null.size == 10_000
-    flat, average = result.baselines.values()
+    average, flat = result.baselines.values()
     np.testing.assert_array_equal(result.pvalue, np.maximum(flat.pvalue, average.pvalue))
-    deciding = np.where(average.pvalue > flat.pvalue, average.statistic, flat.statistic)
+    assert 0 < np.mean(flat.pvalue > average.pvalue) < 1
+    deciding = np.where(
+        flat.pvalue > average.pvalue, flat.signed_statistic, average.signed_statistic
+    )
     np.testing.assert_array_equal(result.statistic, deciding)
 
 
@@ -81,12 +84,13 @@ def test_a_row_that_mirrors_its_centre_is_a_member_only_if_two_sided():
 
 @pytest.mark.parametrize("algorithm", ["kmeans", "minibatch", "pam", "leiden"])
 def test_one_seed_gives_the_same_bits(algorithm, on_every_width):
-    data = blobs(400 if algorithm in ("pam", "leiden") else 4000, 37, 9, 4)[0]
+    data = blobs(400 if algorithm in ("pam", "leiden") else 4000, 37, 9, 7)[0]
     clusters = None if algorithm == "leiden" else 9
 
     def run(n_jobs=2):
         options = {"algorithm": algorithm, "n_resamples": 6, "rng": 3, "n_jobs": n_jobs}
-        result = ns.membership_test(data, clusters, **options)
+        result = ns.membership_test(data, clusters, baseline="either", **options)
+        assert result.n_groups > 1
         nulls = [baseline.null_distribution for baseline in result.baselines.values()]
         return np.concatenate([result.labels, result.statistic, result.pvalue, result.pip, *nulls])
 
@@ -99,7 +103,7 @@ def test_a_result_pickles_and_records_how_to_repeat_it():
     result = pickle.loads(pickle.dumps(ns.membership_test(X, 3, pool=False)))
     again = ns.membership_test(X, 3, **result.settings, rng=result.seed)
     pd.testing.assert_frame_equal(again.to_frame(), result.to_frame())
-    assert "split_test" in repr(result)
+    assert repr(result).startswith("<MembershipResult: The 3 clusters are 3 distinct groups.")
 
 
 @pytest.mark.parametrize(
@@ -127,12 +131,16 @@ def test_names_and_labels_of_any_type_carry_through():
     table = result.to_frame()
     assert table.index.equals(frame.index)
     assert table.cluster.tolist() == names[TRUTH].tolist()
-    centres = np.array([X[label == TRUTH].mean(axis=0) for label in range(3)])
-    second = naive.distances(X, centres).argsort(axis=1)[:, 1]
-    assert result.runner_up.tolist() == names[second].tolist()
     assert (
         result.cluster_table()["size"].to_dict() == pd.Series(names[TRUTH]).value_counts().to_dict()
     )
+
+
+def test_the_runner_up_is_the_likeliest_other_cluster():
+    data, truth = scenarios.in_a_row([300, 300, 300], distance=6)
+    runner_up = ns.membership_test(data, truth, rng=0).runner_up
+    expected = np.where(truth == 1, np.where(data[:, 0] > 6, 2, 0), 1)
+    assert np.mean(runner_up == expected) > 0.93
 
 
 def ward(values):
@@ -194,7 +202,7 @@ def test_a_covariate_explains_away_its_pattern():
 
 
 def test_pi0_is_given_or_estimated_pooled_or_by_cluster():
-    data, is_null = scenarios.table(np.random.default_rng(0), k=3, junk=0.25, distance=8)
+    data, is_null = scenarios.borders(np.random.default_rng(0), k=3, junk=0.15, distance=8)
     pooled = ns.membership_test(data, 3, rng=0)
     assert pooled.pi0 == pytest.approx(is_null.mean(), abs=0.08)
     given = ns.membership_test(data, 3, pi0=1, rng=0)
@@ -202,23 +210,71 @@ def test_pi0_is_given_or_estimated_pooled_or_by_cluster():
     shares = {0: 0.1, 1: 0.5, 2: 1}
     apart = ns.membership_test(data, 3, pool=False, pi0=shares, rng=0)
     assert apart.cluster_table().pi0.to_dict() == shares
-    np.testing.assert_allclose(apart.pip, ns.fdr.pip(apart.pvalue, groups=apart.labels, pi0=shares))
+    assert (apart.pip[apart.labels == 2] == 0).all()
+    assert (apart.pip <= pooled.pip)[apart.labels == 1].all()
+    flat = ns.membership_test(data, 3, baseline="flat", pool=False, pi0=shares, rng=0)
+    np.testing.assert_allclose(flat.pip, ns.fdr.pip(flat.pvalue, groups=flat.labels, pi0=shares))
     np.testing.assert_array_equal(pooled.keep(), pooled.pip >= 0.8)
     np.testing.assert_array_equal(pooled.keep(fdr=0.02), pooled.qvalue <= 0.02)
 
 
-def test_a_cluster_between_the_others_is_marked_and_kept():
+def test_a_flat_cluster_is_marked_and_kept():
     data, _ = scenarios.components(np.random.default_rng(0), [-10, 0, 10], [1, 1, 1], 0, n=900)
     names = np.repeat(["left", "middle", "right"], 300)
-    result = ns.membership_test(data, names, rng=0)
-    assert result.cluster_table().testable.to_dict() == {
-        "left": True,
-        "middle": False,
-        "right": True,
-    }
+    result = ns.membership_test(data, names, baseline="flat", rng=0)
+    assert result.cluster_table().testable.tolist() == [True, False, True]
     assert result.keep()[names == "middle"].all()
     assert result.keep(untestable=False)[names == "middle"].mean() < 0.2
     assert "Cluster middle cannot be told from the baseline" in result.summary()
+
+
+def test_with_one_group_nothing_is_tested_and_only_outliers_are_dropped():
+    data = np.random.default_rng(0).normal(size=(400, 6))
+    data[0, 0] = 12
+    result = ns.membership_test(data, data[:, 1] > 0, rng=0)
+    assert (result.pvalue == 1).all()
+    assert result.summary().startswith("The 2 clusters are only one group")
+    assert np.flatnonzero(~result.keep()).tolist() == [0]
+    assert np.flatnonzero(~result.keep(fdr=0.05)).tolist() == [0]
+    assert np.corrcoef(result.confidence, np.abs(data[:, 1]))[0, 1] > 0.5
+
+
+def test_labels_from_any_source_are_not_refitted():
+    data, truth = scenarios.in_a_row([300, 300], 2, distance=7)
+    data[:, 1] *= 20
+    assert (ns.membership_test(data, truth, rng=0).pvalue < 0.05).mean() > 0.9
+    with pytest.raises(ValueError, match="not a kmeans solution"):
+        ns.membership_test(data + np.outer(truth, [0, 20]), truth, algorithm="kmeans")
+
+
+def test_an_algorithm_sees_synthetic_rows_on_the_border():
+    data, truth = scenarios.in_a_row([200, 200], 80, distance=20)
+    seen = []
+
+    def spy(values):
+        seen.extend(values[(values != data).any(axis=1), 0])
+        return values[:, 0] > 10
+
+    ns.membership_test(data, truth, algorithm=spy, n_resamples=5, rng=0, n_jobs=1)
+    assert len(seen) == 200
+    assert (np.mean(seen), np.std(seen)) == pytest.approx((10, 1), abs=0.25)
+
+
+@pytest.mark.parametrize("n_columns", [1, 2])
+def test_one_or_two_columns_work(n_columns):
+    data, _ = scenarios.in_a_row([200, 200], n_columns, distance=8)
+    assert (ns.membership_test(data, 2, rng=0).pvalue < 0.05).mean() > 0.95
+
+
+def test_centred_rows_are_tested_without_their_level():
+    data, _ = scenarios.profiles(np.random.default_rng(0), k=2, junk=0.2, length=5, n=300)
+    levels = 10 * np.random.default_rng(1).normal(size=(300, 1))
+    plain, raised = (
+        ns.membership_test(data + lift, 2, baseline="flat", center=True, rng=0)
+        for lift in (0, levels)
+    )
+    np.testing.assert_allclose(raised.pvalue, plain.pvalue, atol=1e-3)
+    assert (plain.pvalue < 0.05).mean() > 0.75
 
 
 def test_plots_show_the_rows():
@@ -243,4 +299,4 @@ def test_a_few_rows_between_the_clusters_do_not_join_them_into_one_cloud():
     labels = np.where(is_null, 2, data[:, 0] > 0)
     result = ns.membership_test(data, labels, rng=0)
     assert (result.pvalue[~is_null] < 0.05).mean() > 0.95
-    assert result.testable.tolist() == [True, True, False]
+    assert result.owners[0] != result.owners[1]

@@ -11,7 +11,8 @@ from nullstraw._engine.workers import Workers
 from nullstraw.clustering.builtin import KMeans as Lloyd
 from nullstraw.clustering.builtin import MiniBatch, Pam
 from nullstraw.clustering.kmeans import fit_kmeans
-from nullstraw.membership.plan import Donors, Frame, Plan
+from nullstraw.membership.flat import flat_frame
+from nullstraw.membership.plan import Moves, Plan
 from nullstraw.membership.resampling import UNMATCHED, KernelRefits, match_clusters
 from testbed.data import blobs
 from tests.reference import jackstraw as naive
@@ -21,10 +22,10 @@ CLUSTERERS = {c.name: c for c in (Lloyd(), MiniBatch(), Pam())}
 RUN = Run.start(0, 2, False)
 
 
-def flat_plan(X, n_synthetic, seed=0, donors=None):
-    ones = np.ones(X.shape[1])
-    frames = [Frame.of(0 * ones, ones, ones[:, None])]
-    return Plan(X, np.zeros(len(X), np.uint32), frames, donors, n_synthetic, seed)
+def flat_plan(X, n_synthetic, seed=0, **recipe):
+    frame = flat_frame(np.full((1, X.shape[1]), X.shape[1] ** -0.5))
+    keeps = {"keeps_clusters": True, "keeps_rows": True}
+    return Plan(values=X, n_synthetic=n_synthetic, seed=seed, frame=frame, **keeps, **recipe)
 
 
 def refits(X, k, algorithm, n_synthetic, seed, count=3):
@@ -32,12 +33,13 @@ def refits(X, k, algorithm, n_synthetic, seed, count=3):
     fit = CLUSTERERS[algorithm].fit(X, k, RUN)
     medoids = [] if fit.medoids is None else fit.medoids.tolist()
     plan, start = flat_plan(X, n_synthetic, seed), KernelRefits(fit.clusterer, fit.centres, medoids)
-    statistics, labels, _, centres = _core.jackstraw_null(plan, start, 0, count, True, RUN.workers)
+    statistics, labels, rows, centres = _core.jackstraw_null(plan, start, 0, count, RUN.workers)
     for index in range(count):
         picked, synthetic = _core.synthetic_rows(plan, index, Workers())
         hybrid = X.copy()
         hybrid[picked] = synthetic.reshape(n_synthetic, -1)
         own = slice(index * n_synthetic, (index + 1) * n_synthetic)
+        np.testing.assert_array_equal(rows[own], picked)
         yield hybrid, picked, statistics[own], labels[own], centres.reshape(count, k, -1)[index]
 
 
@@ -113,17 +115,22 @@ def test_synthetic_rows_draw_evenly_from_their_source():
     for drawn in columns.T:
         np.testing.assert_allclose(np.bincount(drawn), np.full(5, 400), atol=75)
 
-    pools = (np.arange(4000) % 2).astype(np.uint32)
-    donors = Donors(
-        np.ascontiguousarray(X[:6].T), np.array([0, 2, 6], np.uint32), pools, [False, True]
+    centred = _core.synthetic_rows(flat_plan(X, 2000, centred=True), 0, Workers())[1]
+    drawn = values.reshape(2000, 5)
+    np.testing.assert_allclose(
+        centred.reshape(2000, 5), drawn - drawn.mean(axis=1)[:, None], atol=1e-9
     )
-    picked, values = _core.synthetic_rows(flat_plan(X, 2000, donors=donors), 0, Workers())
-    donor, column = np.divmod(values.reshape(2000, 5), 5)
-    assert (column == np.arange(5)).all()
-    from_one = (donor == donor[:, :1]).all(axis=1)
-    assert from_one[picked % 2 == 1].all()
-    assert from_one[picked % 2 == 0].mean() < 0.1
-    assert [set(donor[picked % 2 == pool].flat) for pool in (0, 1)] == [{0, 1}, {2, 3, 4, 5}]
+
+
+def test_synthetic_rows_take_the_rounds_of_moves_in_turn():
+    rng = np.random.default_rng(0)
+    X, steps, amounts = rng.normal(size=(50, 4)), rng.normal(size=(3, 4)), rng.normal(size=(2, 50))
+    borders = rng.integers(3, size=(2, 50), dtype=np.uint32)
+    plan = flat_plan(X, 20, moves=Moves(steps, borders.ravel(), amounts.ravel()))
+    for index in range(3):
+        picked, values = _core.synthetic_rows(plan, index, Workers())
+        moved = X + amounts[index % 2, :, None] * steps[borders[index % 2]]
+        np.testing.assert_allclose(values.reshape(20, 4), moved[picked])
 
 
 def test_clusters_are_matched_one_to_one():

@@ -3,6 +3,8 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from .. import _core
 from .._engine.grouping import Groups
@@ -38,34 +40,39 @@ def merge_across_batches(
     Shifts are fitted given the groups, and groups given the shifts, until the groups stay.
     """
     origin = cluster_means(values, np.minimum(codes, 0), 1, workers)
-    values, owners = values - origin, np.arange(len(counts))
-    shifts = np.zeros((counts.shape[1], values.shape[1]))
-    for attempt in range(_MOST_PASSES):
-        step = _shifts(values, codes, strata, counts, owners, workers)
+    values, shifts = values - origin, np.zeros((counts.shape[1], values.shape[1]))
+    merging = merge(values, codes, len(counts), workers)
+    for _ in range(_MOST_PASSES):
+        owners = merging.owners
+        step = _shifts(values, np.append(owners, -1)[codes], strata, len(shifts), workers)
         shifts += step
         values -= step[strata]
         merging = merge(values, codes, len(counts), workers, partial(_check, counts, shifts))
-        if attempt > 0 and np.array_equal(merging.owners, owners):
+        if np.array_equal(merging.owners, owners):
             break
-        owners = merging.owners
     return shifts + origin, merging
 
 
-def _shifts(
-    values: Floats, codes: Ints, strata: Ints, counts: Ints, owners: Ints, workers: Workers
-) -> Floats:
-    """The batch effects in the least-squares fit of row = group effect + batch effect.
+def _shifts(values: Floats, groups: Ints, strata: Ints, n_strata: int, workers: Workers) -> Floats:
+    """The batch effects in the least-squares fit of mean = group effect + batch effect.
 
+    Each group's mean in each batch counts about equally, so the batches' make-up does not matter.
     Where no group links two batches, the ridge gives their whole difference to the batches.
     """
-    cells = np.zeros((owners.max() + 1, counts.shape[1]))
-    np.add.at(cells, owners, counts)
-    sizes, groups = cells.sum(axis=0), np.append(owners, -1)[codes]
-    group_means = cluster_means(values, groups, len(cells), workers)
-    batch_means = cluster_means(values, np.where(codes < 0, -1, strata), len(sizes), workers)
-    linked = cells.T @ (cells / cells.sum(axis=1, keepdims=True)) / (1 + STRAYS)
-    unexplained = sizes[:, None] * batch_means - cells.T @ group_means / (1 + STRAYS)
-    return np.linalg.solve(np.diag(np.maximum(sizes, 1)) - linked, unexplained).astype(np.float64)
+    codes, cells = pd.factorize(np.where(groups < 0, np.nan, groups * n_strata + strata))
+    means, sizes = cluster_means(values, codes, len(cells), workers), np.bincount(codes + 1)[1:]
+    weights, positions = sizes / (sizes + _core.FOLDS), np.arange(len(cells))
+    group, batch = np.divmod(cells.astype(np.int64), n_strata)
+    by_group = sparse.csr_array((weights, (group, positions)))
+    by_batch = sparse.csr_array((weights, (batch, positions)), shape=(n_strata, len(cells)))
+    both = sparse.csr_array(
+        (weights, (batch, group)), shape=(n_strata, by_group.shape[0])
+    ).toarray()
+    links = both / ((1 + STRAYS) * both.sum(axis=0))
+    totals = both.sum(axis=1)
+    normal = np.diag(totals + (totals == 0)) - links @ both.T
+    shifts: Floats = np.linalg.solve(normal, by_batch @ means - links @ (by_group @ means))
+    return shifts
 
 
 def _check(

@@ -12,7 +12,7 @@ from .._engine.workers import Workers
 
 # A group has lines to this many nearest groups, and to those that are next nearest for its rows,
 # up to a limit that bounds the cost. A doublet may be of any two.
-NEAREST = 10
+_NEAREST = 10
 _MOST_RIVALS = 32
 # A group reaches this many noise SDs towards another. What lies beyond both is border too, since
 # a blend of two far groups is seldom half and half.
@@ -37,25 +37,38 @@ class Borders:
     crossed: Bools
 
     @classmethod
-    def of(
-        cls, values: Floats, labels: Codes, centres: Floats, fitted: Bools, n_nearest: int, workers: Workers
+    def of_groups(
+        cls, values: Floats, groups: Groups, centres: Floats, workers: Workers
     ) -> "Borders":
-        """`fitted` marks the sets that get lines."""
-        sets = np.flatnonzero(fitted)
+        """The lines follow the groups' cores, which the non-members in a group must not tilt."""
+        return cls._of(values, groups, centres, _NEAREST, 1.0, workers)
+
+    @classmethod
+    def of_clusters(cls, values: Floats, clusters: Groups, workers: Workers) -> "Borders":
+        """Clusters need have no cores, so all their rows count in full, unless they are wild."""
+        labels, k = clusters.codes.astype(np.uint32), len(clusters.names)
+        centres = _core.robust_centres(values, labels, k, workers).reshape(k, -1)
+        return cls._of(values, clusters, centres, 0, _core.REACH, workers)
+
+    @classmethod
+    def _of(
+        cls,
+        values: Floats,
+        rows: Groups,
+        centres: Floats,
+        n_nearest: int,
+        reach: float,
+        workers: Workers,
+    ) -> "Borders":
+        labels, sets = rows.codes.astype(np.uint32), np.flatnonzero(rows.sizes >= _core.FOLDS)
         adjacent = {(a, b) for a, b in _core.adjacent_pairs(centres[sets], workers)}
         chosen = sorted(adjacent | _rival_pairs(values, labels, centres, sets, n_nearest, workers))
         pairs = sets[np.array(chosen, dtype=np.int64).reshape(-1, 2)]
         marked = [(pair, key in adjacent) for pair, key in zip(pairs.tolist(), chosen, strict=True)]
-        lines = _core.Lines(values, labels, len(centres), marked, workers)
+        lines = _core.Lines(values, labels, len(centres), marked, reach, workers)
         distance, inclusion, confidence, rival, crossed = lines.judge(values, _EXTENT, workers)
         rival_codes = rival.view(np.int32).astype(np.int64)
         return cls(lines, pairs, distance, inclusion, confidence, rival_codes, crossed)
-
-    @classmethod
-    def of_clusters(cls, values: Floats, clusters: Groups, workers: Workers) -> "Borders":
-        labels, k = clusters.codes.astype(np.uint32), len(clusters.names)
-        centres = _core.robust_centres(values, labels, k, workers).reshape(k, -1)
-        return cls.of(values, labels, centres, clusters.sizes >= _core.FOLDS, 0, workers)
 
 
 def _rival_pairs(

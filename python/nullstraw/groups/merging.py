@@ -72,7 +72,9 @@ def merge(
             before, confounded[a, b] = check(groups[a], groups[b], gap)
             distances[a, b] = before + float(np.sqrt(gap @ gap))
         pairs = _mutually_nearest(sorted(open_pairs, key=distances.__getitem__))
-        depths, profiles = _core.valleys(values, relabelled(codes, owners), centres, pairs, workers)
+        depths, profiles = _core.valleys(
+            values, _relabelled(codes, owners), centres, pairs, workers
+        )
         alive = np.ones(len(groups), dtype=bool)
         for (a, b), depth, profile in zip(
             pairs, depths.tolist(), profiles.reshape(len(pairs), 2, -1), strict=True
@@ -92,7 +94,7 @@ def merge(
         centres, sizes, owners = centres[alive], sizes[alive], (np.cumsum(alive) - 1)[owners]
 
 
-def relabelled(codes: Ints, owners: Ints) -> Codes:
+def _relabelled(codes: Ints, owners: Ints) -> Codes:
     """Each row's group, as the kernels take it. A row in no cluster gets a number past them all."""
     labels: Codes = np.append(owners, -1).astype(np.uint32)[codes]
     return labels

@@ -11,13 +11,13 @@ from .._engine.grouping import Groups
 from .._engine.inputs import Table, as_groups
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
-from .._engine.types import Bools, Codes, Floats, Ints, MatrixLike
+from .._engine.types import Bools, Floats, Ints, MatrixLike
 from .._engine.workers import Workers
 from .._linalg.pca import leading_axes
 from ..clustering.finding import as_clustered, find_labels
 from .batches import batch_counts, merge_across_batches
-from .borders import NEAREST, Borders, nearest_first
-from .merging import Merging, merge, relabelled
+from .borders import Borders, nearest_first
+from .merging import Merging, merge
 from .rounding import unrounded
 
 MAX_CLUSTERS = 1000
@@ -79,15 +79,7 @@ class Partition:
     @cached_property
     def borders(self) -> Borders:
         """Between the distinct groups."""
-        centres = self.merging.centres
-        return Borders.of(self.values, self._labels, centres, self.distinct, NEAREST, self.workers)
-
-    @cached_property
-    def cluster_borders(self) -> Borders:
-        """Between the clusters as they were given."""
-        if not self.merging.joins:
-            return self.borders
-        return Borders.of_clusters(self.values, self.clusters, self.workers)
+        return Borders.of_groups(self.values, self.groups, self.merging.centres, self.workers)
 
     @property
     def placed(self) -> Ints:
@@ -97,14 +89,11 @@ class Partition:
     @cached_property
     def outlier(self) -> Bools:
         """The rows that lie far from their group, or in one of a few rows that stand alone."""
-        scores = _core.remoteness(self.values, self._labels, len(self.distinct), self.workers)
+        labels = self.groups.codes.astype(np.uint32)
+        scores = _core.remoteness(self.values, labels, len(self.distinct), self.workers)
         alone = np.append(~self.distinct & self.distinct.any(), False)
         outlier: Bools = (scores > _REMOTE) | alone[self.groups.codes]
         return outlier
-
-    @cached_property
-    def _labels(self) -> Codes:
-        return relabelled(self.clusters.codes, self.merging.owners)
 
 
 def partition_of(X: MatrixLike, clusters: Any, algorithm: Any, strata: Any, run: Run) -> Partition:

@@ -1,8 +1,11 @@
 """The steps between rounded values are no valleys."""
 
-import numpy as np
+import zlib
 
-from .._engine.types import Floats
+import numpy as np
+import pandas as pd
+
+from .._engine.types import Floats, Ints
 
 _INSPECTED_ROWS = 2000
 
@@ -18,11 +21,18 @@ def unrounded(values: Floats) -> Floats:
     rounded = np.flatnonzero((n_distinct > 2) & (2 * n_distinct < len(inspected)))
     if len(rounded) == 0:
         return values
-    values, generator = values.copy(), np.random.default_rng(0)
+    values = values.copy()
     for column in rounded:
         levels, codes = np.unique(values[:, column], return_inverse=True)
         gaps = np.diff(levels)
         below, above = np.append(min(gaps[:2]), gaps), np.append(gaps, min(gaps[-2:]))
         below, above = np.minimum(below, 2 * above), np.minimum(above, 2 * below)
-        values[:, column] += generator.uniform(-below[codes], above[codes]) / 2
+        values[:, column] += (_uniform(codes) * (below + above)[codes] - below[codes]) / 2
     return values
+
+
+def _uniform(codes: Ints) -> Floats:
+    """Numbers that depend on the column's ties alone, and that turn round with its sign."""
+    ties, order = pd.factorize(codes)
+    numbers = np.random.default_rng(zlib.crc32(ties.astype("<i8").tobytes())).random(len(codes))
+    return numbers if order[0] < order[1] else 1 - numbers

@@ -103,10 +103,11 @@ impl Lines {
         labels: PyReadonlyArray1<u32>,
         k: usize,
         pairs: Vec<([usize; 2], bool)>,
+        reach: f64,
         workers: Workers,
     ) -> PyResult<Self> {
         let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
-        let fit = |context: &_| borders::Borders::fit(rows, labels, k, &pairs, context);
+        let fit = |context: &_| borders::Borders::fit(rows, labels, k, &pairs, reach, context);
         workers.run(values.py(), fit).map(Self)
     }
 
@@ -188,6 +189,7 @@ impl Lines {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("FOLDS", groups::FOLDS)?;
     module.add("VALLEY_LOOKS", valley::LOOKS.len())?;
+    module.add("REACH", groups::REACH)?;
     module.add("CLOUD_TAIL", valley::TAIL)?;
     module.add("PROFILE_BINS", valley::PROFILE_BINS)?;
     module.add_class::<Lines>()?;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::kinds::Kinds;
 use super::line::Line;
-use super::sample::{REACH, entries};
+use super::sample::entries;
 use super::{folds_of, in_pieces, members_of};
 use crate::parallel::{Cancelled, Context};
 use crate::rng::stream;
@@ -75,15 +75,25 @@ impl Borders {
         labels: &[u32],
         k: usize,
         pairs: &[([usize; 2], bool)],
+        reach: f64,
         context: &Context,
     ) -> Result<Self, Cancelled> {
         let groups = members_of(labels, k);
         let fit_one = |&(pair, adjacent): &([usize; 2], bool)| {
             context.check()?;
             let sides = pair.map(|group| &groups[group][..]);
-            let line = Line::fit(rows, sides, 0, REACH, context.level);
-            let (kinds, step) = (kinds_on(&line, rows, context.level, |_, _| 1.0), line.step());
-            Ok(Border { pair, line, kinds, step, adjacent })
+            let line = Line::fit(rows, sides, 0, reach, context.level);
+            let (kinds, step) = (
+                kinds_on(&line, rows, context.level, |_, _| 1.0),
+                line.step(),
+            );
+            Ok(Border {
+                pair,
+                line,
+                kinds,
+                step,
+                adjacent,
+            })
         };
         let mut fitted = Self {
             borders: pairs.par_iter().map(fit_one).collect::<Result<_, _>>()?,
@@ -92,7 +102,12 @@ impl Borders {
             folds: folds_of(&groups, labels.len()),
         };
         for (number, (pair, _)) in pairs.iter().enumerate() {
-            pair.iter().for_each(|&group| fitted.around[group].push(number));
+            pair.iter()
+                .for_each(|&group| fitted.around[group].push(number));
+        }
+        // In an order that the numbering of the groups does not change.
+        for (group, numbers) in fitted.around.iter_mut().enumerate() {
+            numbers.sort_by_key(|&number| groups[pairs[number].0.iter().sum::<usize>() - group][0]);
         }
         fitted.leave_out_other_borders(rows, &groups, context.level);
         Ok(fitted)
@@ -115,7 +130,10 @@ impl Borders {
         };
         let found: Vec<_> = groups.par_iter().enumerate().map(claims_in).collect();
         let mut claims = vec![0.0; rows.count()];
-        found.into_iter().flatten().for_each(|(row, claim)| claims[row] = claim);
+        found
+            .into_iter()
+            .flatten()
+            .for_each(|(row, claim)| claims[row] = claim);
         self.borders.par_iter_mut().for_each(|border| {
             let kept = |row: usize, place| 1.0 - claims[row] + border.kinds.posterior(place)[1];
             border.kinds = kinds_on(&border.line, rows, level, kept);
@@ -188,9 +206,11 @@ impl Borders {
                     continue;
                 };
                 let place = border.line.place(rows.row(donor), self.folds[donor].into());
-                let (chances, luck) = (border.kinds.posterior(place), stream.random::<f64>());
-                let kind =
-                    usize::from(luck > chances[0]) + usize::from(luck > chances[0] + chances[1]);
+                let (chances, luck) = (border.kinds.heavy_posterior(place), stream.random::<f64>());
+                let own = 2 * usize::from(border.pair[1] == self.labels[donor] as usize);
+                let kinds = [own, 1, 2 - own];
+                let kind = kinds[usize::from(luck > chances[own])
+                    + usize::from(luck > chances[own] + chances[1])];
                 let amount = border.kinds.means[1] - border.kinds.means[kind];
                 out.push(Move {
                     border: number as u32,

@@ -1,6 +1,7 @@
 //! Three kinds of row along a line: of the first group, on the border, and of the second.
 
 use super::quantile;
+use super::valley::TAIL;
 
 /// Each kind is Student's t with this many degrees of freedom. That is nearly Gaussian, but a row
 /// far out on its own side does not go to whichever kind is widest.
@@ -53,11 +54,24 @@ impl Kinds {
 
     #[inline(always)]
     pub fn posterior(&self, place: f64) -> [f64; 3] {
+        self.posterior_with(place, FREEDOM)
+    }
+
+    /// The same, if the noise has the heaviest tails that a group may have. A member that strays
+    /// far then seldom passes for a border row, which would hide those tails.
+    #[inline(always)]
+    pub fn heavy_posterior(&self, place: f64) -> [f64; 3] {
+        self.posterior_with(place, TAIL)
+    }
+
+    /// `freedom` must be even.
+    #[inline(always)]
+    fn posterior_with(&self, place: f64, freedom: f64) -> [f64; 3] {
         let densities: [f64; 3] = std::array::from_fn(|kind| {
             // The floor keeps the density of a row a million SDs away from rounding to zero.
-            let closeness = self.closeness(place, kind).max(1e-9);
+            let closeness = self.closeness(place, kind, freedom).max(1e-9);
             self.shares[kind] / self.scales[kind]
-                * closeness.powi(FREEDOM as i32 / 2)
+                * closeness.powi(freedom as i32 / 2)
                 * closeness.sqrt()
         });
         let total = densities[0] + densities[1] + densities[2];
@@ -72,9 +86,9 @@ impl Kinds {
     }
 
     #[inline(always)]
-    fn closeness(&self, place: f64, kind: usize) -> f64 {
+    fn closeness(&self, place: f64, kind: usize, freedom: f64) -> f64 {
         let z = (place - self.means[kind]) / self.scales[kind];
-        FREEDOM / (FREEDOM + z * z)
+        freedom / (freedom + z * z)
     }
 
     fn improved(&self, places: &[(f64, f64)]) -> Self {
@@ -84,7 +98,8 @@ impl Kinds {
             let chances = self.posterior(place);
             half_claimed += mass * chances[1] * (1.0 - chances[1]);
             for (kind, chance) in chances.into_iter().enumerate() {
-                let weight = mass * chance * self.closeness(place, kind) * (1.0 + 1.0 / FREEDOM);
+                let weight =
+                    mass * chance * self.closeness(place, kind, FREEDOM) * (1.0 + 1.0 / FREEDOM);
                 let stray = place - self.means[kind];
                 counts[kind] += mass * chance;
                 weights[kind] += weight;

@@ -15,7 +15,7 @@ pub mod valley;
 use rayon::prelude::*;
 
 use crate::parallel::{Cancelled, Context};
-pub use sample::robust_centre;
+pub use sample::{REACH, robust_centre};
 
 /// A row is always placed by a fit to the other folds. A cluster needs a row for each fold.
 pub const FOLDS: usize = 5;

@@ -78,7 +78,7 @@ pub fn measure(
         let depths = LOOKS.map(|(position, bandwidth)| depth_at(&counts, position, bandwidth));
         valley.depth += depths.into_iter().fold(f64::MIN, f64::max) / repeats as f64;
         let merged =
-            |side: &[f64; BINS], bin| side.as_chunks::<8>().0[bin as usize].iter().sum::<f64>();
+            |side: &[f64; BINS], bin: usize| side.as_chunks::<8>().0[bin].iter().sum::<f64>();
         valley.profile = counts.map(|side| std::array::from_fn(|bin| merged(&side, bin) as i64));
     }
     valley
