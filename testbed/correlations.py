@@ -11,7 +11,7 @@ class Case:
     """Clusters in random directions, inside which only the first two columns may be correlated.
 
     `distance` is the root mean square distance between centres, in standard deviations of the
-    Gaussian scores that the noise is made from.
+    Gaussian scores that the noise is made from. If they are `equidistant`, none are nearer.
     """
 
     n_rows: int = 3000
@@ -21,9 +21,12 @@ class Case:
     noise: str = "Gaussian"
     shares: tuple[float, ...] | None = None
     correlation: float = 0
+    equidistant: bool = False
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         centres = rng.normal(size=(self.k, self.n_columns))
+        if self.equidistant:
+            centres = np.linalg.qr(centres.T)[0].T
         if self.correlation:
             # The test is of absolute values, so a correlation between clusters of the opposite
             # sign would cancel the one that is to be found.

@@ -12,10 +12,6 @@ import nullstraw as ns
 from nullstraw._engine.result import Result
 from nullstraw.clustering.base import Clusterer
 
-# Their docstrings are not complete yet.
-EXEMPT = {
-    *("WithinClusters", "correlation_test", "CorrelationResult"),
-}
 # Methods by which the package's parts call each other. mkdocs.yml hides them too.
 HOOKS = {"prepare", "with_outcome", "encode", "decompose"}
 # A summary starts on the first line and may be a noun phrase; "See Also" and a second paragraph
@@ -31,8 +27,6 @@ def resolve(path):
 
 def public_paths(module=ns, prefix=""):
     for name in sorted(set(module.__all__) - {"__version__"}):
-        if prefix + name in EXEMPT:
-            continue
         thing = getattr(module, name)
         if inspect.ismodule(thing):
             yield from public_paths(thing, f"{prefix}{name}.")

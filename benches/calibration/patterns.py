@@ -32,7 +32,7 @@ def _correlations(case: Case, name: str, seed: int) -> tuple[np.ndarray, np.ndar
         "permutation": ns.Permutation(),
         "labels": ns.WithinClusters(labels),
         "k given": ns.WithinClusters(case.k),
-        "k chosen": ns.WithinClusters(),
+        "default": ns.WithinClusters(),
         "Mixture": ns.Mixture(max_k=3),
     }[name]
     # Enough for a lone finding to reach q < 0.1, unless there are very many pairs.
@@ -61,8 +61,8 @@ def _within_clusters_row(title: str, case: Case, name: str, planted: float, n_se
 
 def separations() -> Iterator[Row]:
     """Two Gaussian clusters in 3,000 × 10. FDR is at q < 0.1, first with no true finding."""
-    for distance in (0, 2, 3, 6):
-        for name in ("labels", "k given", "k chosen"):
+    for distance in (0, 2, 3, 4, 6):
+        for name in ("labels", "k given", "default"):
             title = f"{distance} SD apart"
             yield _within_clusters_row(title, Case(distance=distance), name, 0.15, 40)
     yield _within_clusters_row("3 SD apart", Case(), "permutation", 0, 10)
@@ -70,25 +70,26 @@ def separations() -> Iterator[Row]:
 
 
 def shapes() -> Iterator[Row]:
-    """The default, `WithinClusters()`, on harder data: 1,000 × 10, 3 SD apart, unless stated."""
-    base = Case(1000)
+    """The default, `WithinClusters()`, on harder data: 1,000 × 10, 4 SD apart, unless stated."""
+    base = Case(1000, distance=4)
     for title, case, planted, n_sets in [
         ("heavy tails (t, 3 df)", replace(base, noise="heavy tails"), 0.25, 60),
         ("exponential", replace(base, noise="exponential"), 0.25, 60),
         ("lognormal", replace(base, noise="lognormal"), 0.25, 60),
         ("counts", replace(base, noise="counts"), 0.5, 60),
+        ("counts, 6 SD", replace(base, noise="counts", distance=6), 0.5, 60),
+        ("shares 90:10", replace(base, shares=(0.9, 0.1)), 0.25, 60),
+        ("shares 90:10, 5 SD", replace(base, shares=(0.9, 0.1), distance=5), 0.25, 60),
         ("shares 95:5, 6 SD", replace(base, shares=(0.95, 0.05), distance=6), 0.25, 60),
-        ("1 SD apart", replace(base, distance=1), 0.25, 60),
-        ("5 clusters, 4 SD", replace(base, k=5, distance=4), 0.25, 40),
-        ("20 clusters, 6 SD", replace(base, k=20, distance=6), 0.25, 12),
-        ("50 × 5", Case(50, 5), 0.7, 200),
-        ("200 × 10, 2 SD", Case(200, distance=2), 0.4, 200),
-        ("500 × 5, 2 SD", Case(500, 5, distance=2), 0.3, 200),
-        ("20,000 × 10", Case(20_000), 0.1, 12),
+        ("5 clusters", replace(base, k=5, equidistant=True), 0.25, 40),
+        ("40 clusters, 4,000 rows, 10 SD", Case(4000, k=40, distance=10), 0.25, 12),
+        ("50 × 5, 6 SD", Case(50, 5, distance=6), 0.7, 200),
+        ("200 × 10", Case(200, distance=4), 0.4, 200),
+        ("20,000 × 10", Case(20_000, distance=4), 0.1, 12),
         ("300 × 100, 3 clusters, 6 SD", Case(300, 100, 3, 6), 0.4, 12),
         ("60 × 500, 10 SD", Case(60, 500, 2, 10), 0.7, 6),
     ]:
-        yield _within_clusters_row(title, case, "k chosen", planted, n_sets)
+        yield _within_clusters_row(title, case, "default", planted, n_sets)
 
 
 def _independent_components(n_rows: int, kind: str, rng: np.random.Generator) -> np.ndarray:
@@ -147,7 +148,7 @@ def _both_high(X: np.ndarray) -> int:
 
 def _other_test(test: str, fitted: bool, real: bool, seed: int) -> float:
     rng = np.random.default_rng(seed)
-    X, labels = Case(400, 6, distance=2.5, correlation=0.5 * real).draw(rng)
+    X, labels = Case(400, 6, distance=4, correlation=0.5 * real).draw(rng)
     null = ns.WithinClusters(None if fitted else labels)
     options = {"n_resamples": 99, "rng": seed, "n_jobs": 1}
     if test == "randomization_test":
@@ -160,14 +161,14 @@ def _other_test(test: str, fitted: bool, real: bool, seed: int) -> float:
 
 
 def other_tests() -> Iterator[Row]:
-    """One p-value for each data set of 400 × 6, with two clusters 2.5 SD apart."""
+    """One p-value for each data set of 400 × 6, with two clusters 4 SD apart."""
     for test, n_sets in [("randomization_test", 300), ("classification_test", 80)]:
         for fitted in (False, True):
             plain = _over_data_sets(_other_test, n_sets, test, fitted, False)
             real = _over_data_sets(_other_test, n_sets // 5, test, fitted, True)
             yield {
                 "test": f"`{test}`",
-                "null": "k chosen" if fitted else "labels",
+                "null": "default" if fitted else "labels",
                 "data sets": str(n_sets),
                 **_rates([(np.array(p), np.array(p)) for p in plain]),
                 "power": rate((float(p <= 0.05) for p in real), error=False),

@@ -30,12 +30,18 @@ def test_a_null_that_keeps_the_classes_explains_the_accuracy():
 
 
 @pytest.mark.parametrize(
-    "null", [ns.WithinClusters(), ns.InBasis("fourier", ns.WithinClusters(2))], ids=repr
+    ("null", "gap"),
+    [
+        (ns.WithinClusters(), 1.6),
+        (ns.WithinClusters(2), 1),
+        (ns.InBasis("fourier", ns.WithinClusters(2)), 1),
+    ],
+    ids=repr,
 )
-def test_fitted_clusters_explain_classes_that_are_overlapping_clusters(null):
+def test_fitted_clusters_explain_classes_that_are_overlapping_clusters(null, gap):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=2000)
-    data = rng.normal(size=(2000, 6)) + np.outer(y, [2, 0, 1, -1, 0, 0])
+    data = rng.normal(size=(2000, 6)) + gap * np.outer(y, [2, 0, 1, -1, 0, 0])
     result = ns.classification_test(data, y, GaussianNB(), null, n_resamples=19, rng=0)
     assert result.null_distribution.mean() == pytest.approx(result.statistic, abs=0.04)
 

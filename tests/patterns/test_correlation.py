@@ -9,7 +9,8 @@ from sklearn.decomposition import PCA
 
 import nullstraw as ns
 from nullstraw.patterns import correlation
-from testbed.data import blobs
+from testbed.correlations import Case
+from testbed.data import DIRECTORY, blobs
 from tests.reference import correlation as reference
 
 GLASS = ns.datasets.glass()
@@ -127,15 +128,64 @@ def test_it_says_when_the_resamples_ran_out(lone_pair, monkeypatch):
         assert "needs n_resamples=31200" in result.summary()
 
 
-def test_it_says_how_many_clusters_were_fitted_and_when_that_hit_the_limit():
+def test_it_says_how_many_clusters_were_fitted_and_what_to_do_about_one():
+    def summary(data, *clusters):
+        return ns.correlation_test(data, ns.WithinClusters(*clusters), n_resamples=9).summary()
+
     data = blobs(600, 8, 4, distance=12)[0]
-    free, capped = (
-        ns.correlation_test(data, ns.WithinClusters(max_k=max_k), n_resamples=9, rng=0)
-        for max_k in (25, 3)
-    )
-    assert free.n_clusters in (4, 5)  # there may be a spare
-    assert "max_k" not in free.summary()
-    assert "Clusters fitted: 3. That is max_k" in capped.summary()
+    cloud = np.random.default_rng(0).normal(size=(300, 3))
+    assert "Clusters fitted: 4." in summary(data)
+    assert "Clusters fitted: 3." in summary(data, 3)
+    assert "give their number" in summary(cloud)
+    assert "give their number" not in summary(data) + summary(cloud, 1)
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+def test_the_correlation_within_known_groups_agrees_with_pandas(method):
+    data = ns.datasets.glass(with_type=True)
+    kind, batch = data.pop("Type"), np.arange(214) % 2
+    data["by kind"], data["constant"] = kind.factorize()[0] * 0.1, 1.0
+    result = ns.correlation_test(data, ns.WithinClusters(kind, batch), method=method, n_resamples=9)
+    values = data.rank() if method == "spearman" else data
+    residuals = (values - values.groupby([kind, batch]).transform("mean")).round(13)
+    expected = residuals.corr().to_numpy()[np.triu_indices(11, 1)]
+    np.testing.assert_allclose(result.to_frame()["within"], expected, atol=1e-8)
+    assert not result.reversal[np.isnan(expected)].any()
+
+
+def test_the_correlation_within_overlapping_clusters_is_the_planted_one():
+    data, _ = Case(5000, 4, distance=5, correlation=0.6).draw(np.random.default_rng(0))
+    result = ns.correlation_test(data, ns.WithinClusters(), n_resamples=9)
+    np.testing.assert_allclose(result.within, [0.6, 0, 0, 0, 0, 0], atol=0.04)
+
+
+@pytest.mark.parametrize(("known", "tolerance"), [(True, 0.005), (False, 0.06)])
+def test_the_penguins_bills_reverse(known, tolerance):
+    penguins = pd.read_csv(DIRECTORY / "penguins.csv").dropna(subset="bill_length_mm")
+    null = ns.WithinClusters(penguins["species"] if known else None)
+    result = ns.correlation_test(penguins.iloc[:, 2:6], null, n_resamples=999, rng=0)
+    frame = result.to_frame()
+    assert frame.correlation[0] == pytest.approx(-0.235, abs=0.001)
+    assert frame.within[0] == pytest.approx(0.53, abs=tolerance)
+    assert frame.reversal.equals((frame.a == "bill_depth_mm") | (frame.b == "bill_depth_mm"))
+    assert "reverses within clusters for 3 pairs" in result.summary()
+    assert "bill_length_mm and bill_depth_mm (-0.24 overall, +0." in result.summary()
+
+
+def test_a_sign_that_is_due_to_chance_is_no_reversal():
+    labels = np.arange(400) % 2
+    noise = np.random.default_rng(0).normal(size=(400, 12))
+    noise[labels == 1] = noise[labels == 0]
+    unrelated = ns.correlation_test(noise + 3 * labels[:, None], ns.WithinClusters(labels), rng=0)
+    assert (unrelated.correlation * unrelated.within < 0).sum() > 20
+    assert unrelated.reversal.sum() <= 1
+    # The covariance between the clusters is a shade more than cancels the one inside them.
+    pair = noise[:, :2] @ [[1, 1], [0, 1]]
+    pair += np.outer(labels, [2.02, -2.02]) * np.cov(pair.T)[0, 1] ** 0.5
+    cancelled = ns.correlation_test(pair, ns.WithinClusters(labels), n_resamples=99, rng=0)
+    assert cancelled.correlation < 0 < cancelled.within
+    assert (cancelled.verdict, cancelled.reversal) == ("low", False)
+    assert "reverses" not in cancelled.summary()
 
 
 def test_ctrl_c_stops_the_kernel():

@@ -91,8 +91,8 @@ def as_sparse_table(
 def as_groups(labels: Any, table: Table[Any], *, name: str, noise: bool = True) -> Groups:
     """One label of any type for each row of `table`. A Series is matched to it by index.
 
-    With `noise`, a label that is missing or −1 puts its row in no group. Without it, −1 is a
-    label like any other, and a missing one is refused.
+    With `noise`, a label that is missing or −1 puts its row in no group, though −1 and +1 alone
+    are two groups. Without it, −1 is a label like any other, and a missing one is refused.
     """
     shape = table.shape
     if is_from("polars", labels):
@@ -109,7 +109,8 @@ def as_groups(labels: Any, table: Table[Any], *, name: str, noise: bool = True) 
     codes, names = pd.factorize(series, sort=True)
     names = pd.Index(np.asarray(names))
     if noise:
-        kept = ~names.isin([-1, "-1"])
+        are_signs = len(names) == 2 and names.isin([1, "1", "+1"]).any()
+        kept = ~names.isin([-1, "-1"]) | are_signs
         codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
         names = names[kept]
     elif (codes < 0).any():

@@ -42,11 +42,6 @@ class NullModel:
         return False
 
     @property
-    def most_clusters(self) -> int | None:
-        """The limit on how many clusters it fits, if it chooses their number under one."""
-        return None
-
-    @property
     def takes_signals(self) -> bool:
         """Whether it takes each row for a signal, such as a time series."""
         return False

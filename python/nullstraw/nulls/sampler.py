@@ -16,15 +16,31 @@ from .walks import Chain
 class Shuffle:
     """What the Rust kernels take. `columns` has a line for each column of the data.
 
-    Along axis 0, values stay in their group. In each sample, a row's group is `first` plus the
-    number of its `thresholds` (one line each) below a uniform 32-bit number.
+    Along axis 0, values stay in their group. In each sample, a row's group is `first`, or the last
+    of its `others` (one line each) whose threshold lies below a uniform 32-bit number.
     """
 
     columns: Floats
     axis: int | None
     first: NDArray[np.uint32]
+    others: NDArray[np.uint32]
     thresholds: NDArray[np.uint32]
     seed: int
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Row i is in cluster `clusters[j, i]` with chance `chances[j, i]`.
+
+    There is a line for each cluster that one row could be in, however many there are in all.
+    """
+
+    clusters: Ints
+    chances: Floats
+
+    @classmethod
+    def certain(cls, clusters: Ints) -> "Assignment":
+        return cls(clusters[None], np.ones((1, len(clusters))))
 
 
 class Sampler(ABC):
@@ -34,6 +50,8 @@ class Sampler(ABC):
     batch_size: int = 1
     #: How many clusters it fitted, if it did.
     n_clusters: int | None = None
+    #: The clusters that values stay in, if it has any.
+    assignment: Assignment | None = None
     #: The recipe, if samples only move values around. Kernels can then make them unseen.
     shuffle: Shuffle | None = None
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from .. import _core
 from .._engine.run import Run
-from .._engine.types import Floats, Ints
+from .._engine.types import Floats
 from .._engine.workers import Workers
-from .sampler import Sampler, Shuffle
+from .sampler import Assignment, Sampler, Shuffle
 
 # Each call of a kernel starts a thread, which this many cells repay.
 _CELLS_PER_CALL = 2**18
@@ -19,7 +19,7 @@ def samples_per_call(n_cells: int) -> int:
 
 
 class ShuffleSampler(Sampler):
-    """Shuffles along `axis`. Row i is in group `groups[i]` + k with chance `chances[i, k]`."""
+    """Shuffles along `axis`. With an `assignment`, each sample draws a cluster for every row."""
 
     shuffle: Shuffle
 
@@ -29,17 +29,19 @@ class ShuffleSampler(Sampler):
         run: Run,
         *,
         axis: int | None = 0,
-        groups: Ints | None = None,
-        chances: Floats | None = None,
+        assignment: Assignment | None = None,
+        n_clusters: int | None = None,
     ) -> None:
-        n_rows = len(values)
-        below = np.empty((0, n_rows)) if chances is None else chances.T.cumsum(axis=0)[:-1]
-        self.n_clusters = None if chances is None else chances.shape[1]
+        self.assignment, self.n_clusters = assignment, n_clusters
+        assignment = assignment or Assignment.certain(np.zeros(len(values), dtype=np.int64))
+        clusters = assignment.clusters.astype(np.uint32, order="C")
+        below = assignment.chances.cumsum(axis=0)[:-1]
         self.batch_size = samples_per_call(values.size)
         self.shuffle = Shuffle(
             np.ascontiguousarray(values.T),
             axis,
-            np.zeros(n_rows, np.uint32) if groups is None else groups.astype(np.uint32),
+            clusters[0],
+            clusters[1:],
             np.minimum(np.rint(below * 2**32), 2**32 - 1).astype(np.uint32, order="C"),
             run.kernel_seed(),
         )

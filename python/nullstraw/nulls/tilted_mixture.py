@@ -34,6 +34,11 @@ class Terms:
     by_bin: Floats  # columns × (1 + FLEXIBLE) × bins; the first term is 1
     by_row: Floats  # columns × terms in use × rows
 
+    @property
+    def tolerance(self) -> float:
+        """A gain in log likelihood that is too small to go on for."""
+        return self.bins.size / 200
+
     @classmethod
     def of(cls, columns: Floats) -> Self:
         """For columns that are not constant, one a line."""
@@ -81,16 +86,16 @@ class Fit:
     chances: Floats  # clusters × rows: the posterior
     slopes: Floats  # columns × clusters × (1 + terms)
     barred: Bools  # clusters × rows: where a row may not go
-    #: Pairs of columns that are correlated inside clusters. Allowing for them keeps them from
-    #: bending the clusters, which would hide them and make other pairs look dependent.
-    pairs: tuple[tuple[int, int], ...] = ()
+    #: Columns that may be correlated inside the clusters. Allowing for that keeps a correlation
+    #: from bending the clusters, which would hide it and make other pairs look dependent.
+    linked: tuple[int, ...] = ()
     gain: float = 0.0  # the log likelihood, less that of independent columns
 
     @classmethod
-    def single(cls, terms: Terms) -> Self:
-        n_columns, n_terms, n_rows = terms.by_row.shape
-        slopes = np.zeros((n_columns, 1, 1 + n_terms))
-        return cls(np.ones((1, n_rows)), slopes, np.zeros((1, n_rows), dtype=bool))
+    def starting_at(cls, chances: Floats, terms: Terms) -> Self:
+        """A row is barred from the clusters in which it has no chance."""
+        n_columns, n_terms, _ = terms.by_row.shape
+        return cls(chances, np.zeros((n_columns, len(chances), 1 + n_terms)), chances == 0)
 
 
 def improve(
@@ -127,8 +132,8 @@ def improve(
         offsets = np.log(sizes / n_rows) + (slopes[:, :, 0] - np.log(shares)).sum(axis=0)
         logits = slopes[:, :, 1:].swapaxes(0, 1).reshape(k, -1) @ by_row
         logits += offsets[:, None]
-        for pair in fit.pairs:
-            logits += _log_copula(terms.by_row[pair, 0], chances, sizes)
+        if fit.linked:
+            logits += _log_copula(terms.by_row[fit.linked, 0], chances, sizes)
         if outcome is not None:
             table = np.array([np.bincount(outcome, weights) for weights in chances]) + 1e-9
             logits += np.log(table / table.sum(axis=1, keepdims=True)).take(outcome, axis=1)
@@ -138,6 +143,10 @@ def improve(
         if step >= 3 and abs(gain - before) < max(floor, share * (gain - fit.gain)):
             break
     return replace(fit, chances=chances, slopes=slopes, gain=gain)
+
+
+def converged(terms: Terms, fit: Fit, outcome: Ints | None) -> Fit:
+    return improve(terms, fit, n_steps=100, floor=terms.tolerance / 10, outcome=outcome)
 
 
 def _newton_move(gradient: Floats, curvature: Floats) -> Floats:
@@ -152,13 +161,20 @@ def _newton_move(gradient: Floats, curvature: Floats) -> Floats:
     return damped
 
 
-def _log_copula(pair: Floats, chances: Floats, sizes: Floats) -> Floats:
-    """A Gaussian copula for two columns, with one correlation for all clusters."""
-    centred = pair[:, None, :] - (pair @ chances.T / sizes)[:, :, None]
-    variances = (centred**2 * chances).sum(axis=2) / sizes + 1e-3
-    a, b = centred / np.sqrt(variances)[:, :, None]
-    r = np.clip((a * b * chances).sum() / sizes.sum(), -0.99, 0.99)
-    density: Floats = (r * a * b - r**2 * (a**2 + b**2) / 2) / (1 - r**2) - np.log1p(-(r**2)) / 2
+def _log_copula(columns: Floats, chances: Floats, sizes: Floats) -> Floats:
+    """A Gaussian copula that all clusters share.
+
+    Its correlations are shrunk by James and Stein's rule, so independent columns get almost none.
+    """
+    n_columns, n_rows = columns.shape
+    scores = columns - (chances @ columns.T / sizes[:, None])[:, :, None]
+    scores /= np.sqrt(scores**2 @ chances[:, :, None] / sizes[:, None, None] + 1e-3)
+    links = ((scores * chances[:, None]) @ scores.swapaxes(1, 2)).sum(axis=0) / n_rows
+    np.fill_diagonal(links, 0)
+    noise = n_columns * (n_columns - 1) / n_rows
+    matrix = np.eye(n_columns) + links * (1 - noise / max(noise, float((links**2).sum())))
+    excess = (np.linalg.inv(matrix) - np.eye(n_columns)) @ scores
+    density: Floats = -(np.einsum("kcr,kcr->kr", excess, scores) + np.linalg.slogdet(matrix)[1]) / 2
     return density
 
 

@@ -9,13 +9,15 @@ import numpy as np
 
 from .._engine.grouping import members_of
 from .._engine.inputs import Table, as_groups
+from .._engine.memory import require_memory
 from .._engine.options import check_count
 from .._engine.run import Run
 from .._engine.types import Floats, Ints
 from ..clustering.distinct import check_cluster_count
 from .base import NullModel
-from .latent_classes import class_chances
-from .sampler import Sampler, on_columns
+from .found_groups import posterior, sides_by_stratum
+from .latent_classes import fit_classes
+from .sampler import Assignment, Sampler, on_columns
 from .shuffle import ShuffleSampler
 
 
@@ -23,23 +25,34 @@ from .shuffle import ShuffleSampler
 class WithinClusters(NullModel):
     """Shuffles each column inside each cluster: given the cluster, columns are independent.
 
-    `clusters` is one of:
+    Unless labels are given, each sample draws every row's cluster afresh from its posterior, and
+    outliers stay as they are. Nothing depends on the columns' units.
 
-    - None: the clusters are fitted, as many (1 to `max_k`) as the data give evidence for.
-    - a number: that many are fitted. Too many absorb real correlations, and too few leave
-      correlations that clusters explain.
-    - a label for each row, for groups known beforehand. Rows labelled −1 or missing stay as
-      they are. Never pass labels that were fitted to the same data: they cut overlapping clusters
-      into slices, inside which columns are dependent.
+    Parameters
+    ----------
+    clusters : array-like or int, optional
+        By default, the clusters are the groups that valleys in the density divide, however many
+        there are. Clusters too close for a valley cannot be told from a correlation; if you know of
+        them, give their number, and a mixture of that many is fitted. Too many absorb real
+        correlations, and too few leave correlations that clusters explain.
 
-    Fitted clusters come from a mixture that assumes no shape for a column's distribution, and each
-    sample draws every row's cluster afresh from its posterior.
-    `strata` (a batch or donor for each row) keeps values inside their stratum as well, and fits
-    clusters to each stratum on its own.
+        For groups known beforehand, give a label for each row. Rows labelled −1 or missing stay as
+        they are, but −1 and +1 alone are two groups. Never pass labels that were fitted to the same
+        data: they cut overlapping clusters into slices, inside which columns are dependent.
+    strata : array-like, optional
+        A batch or donor for each row. Values then stay inside their stratum as well, and each
+        stratum may have clusters of its own.
+    outcome : array-like, optional
+        Labels from outside the data that a statistic compares the rows with. Samples then keep
+        their tie to the fitted clusters. `classification_test` passes its own.
 
-    If a statistic compares the rows with labels from outside the data, pass those as `outcome`;
-    `classification_test` does so itself. Samples then keep the outcome's tie to fitted clusters.
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61, poses the question that this null model answers.
 
+    Examples
+    --------
     >>> import nullstraw as ns
     >>> glass = ns.datasets.glass(with_type=True)
     >>> null = ns.WithinClusters(glass.pop("Type"))
@@ -50,11 +63,9 @@ class WithinClusters(NullModel):
     clusters: Any = None
     strata: Any = None
     _: KW_ONLY
-    max_k: int = 25
     outcome: Any = None
 
     def __post_init__(self) -> None:
-        check_count("max_k", self.max_k)
         if isinstance(self.clusters, Number):
             check_count("clusters", self.clusters)
         elif isinstance(self.clusters, str) or hasattr(self.clusters, "fit"):
@@ -72,10 +83,6 @@ class WithinClusters(NullModel):
     def _fits(self) -> bool:
         return self.clusters is None or isinstance(self.clusters, Number)
 
-    @property
-    def most_clusters(self) -> int | None:
-        return self.max_k if self.clusters is None else None
-
     def with_outcome(self, outcome: Ints) -> NullModel:
         return self if self.outcome is not None else replace(self, outcome=outcome)
 
@@ -86,11 +93,10 @@ class WithinClusters(NullModel):
             if strata.max() == len(strata) - 1:
                 raise ValueError("strata has a value of its own for every row; pass group labels")
         if self._fits:
-            chances = self._fit(table, strata, run.child(0))
-            groups = strata * chances.shape[1]
+            assignment, n_clusters = self._fit(table, strata, run.child(0))
         else:
-            chances, groups = None, self._given_groups(table, strata)
-        shuffle = partial(ShuffleSampler, run=run, groups=groups, chances=chances)
+            assignment, n_clusters = Assignment.certain(self._given_groups(table, strata)), None
+        shuffle = partial(ShuffleSampler, run=run, assignment=assignment, n_clusters=n_clusters)
         return on_columns(table.values, columns, shuffle)
 
     def _given_groups(self, table: Table[Floats], strata: Ints) -> Ints:
@@ -105,26 +111,43 @@ class WithinClusters(NullModel):
             )
         return groups
 
-    def _fit(self, table: Table[Floats], strata: Ints, run: Run) -> Floats:
-        """Each row's chance of being in each cluster of its stratum."""
-        values = table.values
+    def _fit(self, table: Table[Floats], strata: Ints, run: Run) -> tuple[Assignment, int]:
+        """The rows' clusters, and the most that any stratum has."""
         if self.clusters is not None:
-            check_cluster_count("clusters", self.clusters, values)
+            check_cluster_count("clusters", self.clusters, table.values)
         outcome = None
         if self.outcome is not None:
             outcome = as_groups(self.outcome, table, name="outcome", noise=False).codes
-        members = members_of(strata)
-        fits = [
-            class_chances(
-                values if len(members) == 1 else values[rows],
-                self.clusters,
-                self.max_k,
-                run.child(stratum),
-                None if outcome is None else outcome[rows],
+        require_memory(
+            8 * table.values.nbytes, "finding the groups", "pass labels or fewer columns"
+        )
+        found = sides_by_stratum(table.values, strata, run.workers)
+        fits = []
+        for stratum, (rows, sides) in enumerate(zip(members_of(strata), found, strict=True)):
+            if not len(kept := np.flatnonzero(sides.own >= 0)):
+                continue
+            values, classes = (
+                table.values[rows[kept]],
+                None if outcome is None else outcome[rows[kept]],
             )
-            for stratum, rows in enumerate(members)
-        ]
-        chances = np.zeros((len(values), max(fit.shape[1] for fit in fits)))
-        for rows, fit in zip(members, fits, strict=True):
-            chances[rows, : fit.shape[1]] = fit
-        return chances
+            if self.clusters is None:
+                fit = posterior(values, sides[kept], classes)
+            else:
+                rng = run.generator(stratum)
+                fit = fit_classes(values, self.clusters, sides[kept].assignment, classes, rng)
+            fits.append((rows[kept], fit))
+        return _joined(fits, len(strata)), max(len(np.unique(fit.clusters)) for _, fit in fits)
+
+
+def _joined(fits: list[tuple[Ints, Assignment]], n_rows: int) -> Assignment:
+    """One assignment from those of separate rows. Any other row gets a cluster to itself."""
+    clusters = np.full((max(len(fit.chances) for _, fit in fits), n_rows), -1)
+    chances, n_clusters = np.zeros(clusters.shape), 0
+    for rows, fit in fits:
+        clusters[:, rows] = n_clusters + fit.clusters[-1]
+        clusters[: len(fit.chances), rows] = n_clusters + fit.clusters
+        chances[: len(fit.chances), rows] = fit.chances
+        n_clusters += fit.clusters.max() + 1
+    alone = np.flatnonzero(clusters[0] < 0)
+    clusters[:, alone], chances[0, alone] = n_clusters + np.arange(len(alone)), 1
+    return Assignment(clusters, chances)

@@ -16,13 +16,15 @@ from .._engine.pvalues import monte_carlo_pvalue
 from .._engine.result import Result
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
-from .._engine.types import Floats, Ints, MatrixLike, Rng
+from .._engine.types import Bools, Floats, Ints, MatrixLike, Rng
+from .._engine.wording import counted
 from ..fdr import bh
 from ..nulls.base import NullModel, check_null, prepare_sampler
 from ..nulls.sampler import Sampler
 from .plots import plot_correlations
 from .randomization import two_sided
 from .tally import Pairs, tally
+from .within import are_opposite, within_correlations
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,17 +36,47 @@ MOST_SHUFFLES = 9_999_999
 MOST_SAMPLES = 999_999
 # A pair is in doubt while its nearer tail holds no more null values than this.
 _IN_DOUBT = 3
+_MOST_NAMED = 3
 _VERDICTS = np.array(["not significant", "low", "high"], dtype=object)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class CorrelationResult(Result):
-    """Each array has one entry for each pair of columns, in the order of `np.triu_indices`.
+    """The outcome of `correlation_test`.
 
-    `correlation` keeps its sign, while `null_mean`, `p_low` and `p_high` are about its absolute
-    value. `verdict` is "low", "high" or "not significant". `n_resamples` is the number that each
-    pair got. A pair with a constant column is no test: it has NaN, and is "not significant".
-    `n_clusters` is how many `WithinClusters` fitted (the most in any stratum), or else None.
+    Each array has one entry for each pair of columns, in the order of `np.triu_indices`. A pair
+    with a constant column is no test: it has NaN, and is "not significant".
+
+    Attributes
+    ----------
+    columns : pandas.Index
+        The names of the columns of `X`.
+    correlation : ndarray of shape (n_pairs,)
+        The correlation over all rows, with its sign.
+    null_mean : ndarray of shape (n_pairs,)
+        The mean absolute correlation in the samples.
+    p_low, p_high : ndarray of shape (n_pairs,)
+        The one-sided p-values of the absolute correlation.
+    pvalue : ndarray of shape (n_pairs,)
+        Twice the smaller of the two, at most 1.
+    qvalue : ndarray of shape (n_pairs,)
+        Its Benjamini–Hochberg adjustment.
+    verdict : ndarray of shape (n_pairs,)
+        "low", "high" or "not significant".
+    n_resamples : ndarray of shape (n_pairs,)
+        The number of resamples that each pair got.
+    n_clusters : int or None
+        How many clusters `WithinClusters` fitted (the most in any stratum), if it did.
+    within : ndarray of shape (n_pairs,) or None
+        With `WithinClusters`, the correlation of the values (or ranks) less their clusters' means.
+        It is NaN if a column is constant inside every cluster.
+    reversal : ndarray of shape (n_pairs,) or None
+        With `WithinClusters`, whether `correlation` and `within` have opposite signs, and neither
+        sign is due to chance (Simpson's paradox).
+    settings : dict
+        The options of the call.
+    seed : int
+        The `rng` that repeats it.
     """
 
     columns: "pd.Index[Any]"
@@ -57,6 +89,8 @@ class CorrelationResult(Result):
     verdict: NDArray[np.object_]
     n_resamples: Ints
     n_clusters: int | None
+    within: Floats | None = None
+    reversal: Bools | None = None
 
     def summary(self) -> str:
         n_tests, fdr = np.count_nonzero(self.n_resamples), self.settings["fdr"]
@@ -67,8 +101,9 @@ class CorrelationResult(Result):
         )
         if self.n_clusters is not None:
             text += f" Clusters fitted: {self.n_clusters}."
-            if self.n_clusters == self.settings["null"].most_clusters:
-                text += " That is max_k; with a higher one, clusters may explain more."
+        if self.n_clusters == 1 and getattr(self.settings["null"], "clusters", 1) is None:
+            text += " If you know of clusters that no valley divides, give their number."
+        text += self._reversals()
         if n_untested := len(self.pvalue) - n_tests:
             text += f" {n_untested:,} pairs have a constant column and were not tested."
         at_floor = np.fmin(self.p_low, self.p_high) <= monte_carlo_pvalue(0, self.n_resamples)
@@ -79,9 +114,26 @@ class CorrelationResult(Result):
             )
         return text
 
+    def _reversals(self) -> str:
+        if self.reversal is None or not self.reversal.any():
+            return ""
+        pairs = self.to_frame()[self.reversal]
+        # The clearest come first: those whose weaker correlation is strongest.
+        weaker = pairs[["correlation", "within"]].abs().min(axis=1)
+        pairs = pairs.loc[weaker.sort_values(ascending=False, kind="stable").index]
+        named = [
+            f"{pair.a} and {pair.b} ({pair.correlation:+.2f} overall, {pair.within:+.2f} within)"
+            for pair in pairs[:_MOST_NAMED].itertuples()
+        ]
+        if len(pairs) > _MOST_NAMED:
+            named.append(f"and {len(pairs) - _MOST_NAMED:,} more")
+        count = counted(len(pairs), "pair")
+        return f" The sign reverses within clusters for {count}: {'; '.join(named)}."
+
     def to_frame(self) -> pd.DataFrame:
         a, b = np.triu_indices(len(self.columns), 1)
         names = ["correlation", "null_mean", "p_low", "p_high", "pvalue", "qvalue", "verdict"]
+        names += [] if self.within is None else ["within", "reversal"]
         columns = self.columns.to_flat_index()
         pairs = {"a": columns[a], "b": columns[b]}
         return pd.DataFrame(pairs | {name: getattr(self, name) for name in names})
@@ -102,15 +154,44 @@ def correlation_test(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> CorrelationResult:
-    """Test every pair of columns: is its absolute correlation what `null` leads one to expect?
+    """Test for each pair of columns whether `null` explains its absolute correlation.
 
-    `method` is "pearson" or "spearman". The p-values are two-sided, and verdicts hold the false
-    discovery rate at `fdr` (Benjamini–Hochberg).
+    The p-values are two-sided. With `WithinClusters`, the result also has each correlation inside
+    the clusters, and names the pairs whose sign reverses there.
 
-    `n_resamples=None` takes 9,999. With so many pairs that a lone finding could not then reach
-    `fdr`, it goes on for the pairs still in doubt: up to 9,999,999 resamples with `WithinClusters`
-    and `Permutation`, and 999,999 with other null models.
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix
+        The data, as rows × columns. It is never modified.
+    null : NullModel
+        What counts as already explained, such as `WithinClusters()` or `Permutation()`.
+    method : {"pearson", "spearman"}, default "pearson"
+        Whether to correlate the values or their ranks.
+    n_resamples : int, optional
+        The number of samples, by default 9,999. With so many pairs that a lone finding could not
+        then reach `fdr`, the default goes on for the pairs still in doubt: up to 9,999,999 with
+        `WithinClusters` and `Permutation`, and 999,999 with other null models.
+    fdr : float, default 0.05
+        The false discovery rate that the verdicts hold, by Benjamini and Hochberg's procedure.
+    rng : int or numpy.random.Generator, optional
+        The seed. By default a new one is drawn, which the result records.
+    n_jobs : int, optional
+        The number of threads, which never changes the result. By default, one for each core.
+    progress : bool, optional
+        Whether to show a progress bar. By default, long runs do in a terminal or notebook.
 
+    Returns
+    -------
+    CorrelationResult
+        The correlation, p-values and verdict of each pair.
+
+    References
+    ----------
+    N. Vuokko and P. Kaski, "Testing the Significance of Patterns in Data with Cluster Structure",
+    ICDM 2010, doi:10.1109/ICDM.2010.61.
+
+    Examples
+    --------
     >>> import nullstraw as ns
     >>> result = ns.correlation_test(ns.datasets.glass(), ns.WithinClusters(), rng=0)
     >>> result.to_frame().set_index(["a", "b"]).verdict["RI", "Ca"]
@@ -160,6 +241,13 @@ def correlation_test(
     p_low, p_high = monte_carlo_pvalue(counts.T[:2], n)
     pvalue = two_sided(p_low, p_high)
     qvalue = bh(pvalue)
+    verdict = _VERDICTS[(qvalue <= fdr) * np.where(p_low < p_high, 1, 2)]
+    within = reversal = None
+    if sampler.assignment is not None:
+        inside = within_correlations(standard, sampler.assignment)[tuple(pairs.columns.T)]
+        # What opposes the overall sign inside the clusters can only weaken the correlation.
+        opposite = (verdict == "low") & are_opposite(correlation, inside, table.shape[0], fdr)
+        within, reversal = spread(inside), spread(opposite, False)
     return CorrelationResult(
         columns=table.columns,
         correlation=spread(correlation),
@@ -168,9 +256,11 @@ def correlation_test(
         p_high=spread(p_high),
         pvalue=spread(pvalue),
         qvalue=spread(qvalue),
-        verdict=_VERDICTS[spread((qvalue <= fdr) * np.where(p_low < p_high, 1, 2), 0)],
+        verdict=spread(verdict, _VERDICTS[0]),
         n_resamples=spread(n, 0),
         n_clusters=sampler.n_clusters,
+        within=within,
+        reversal=reversal,
         settings={"null": null, "method": method, "n_resamples": n_resamples, "fdr": fdr},
         seed=run.seed,
     )

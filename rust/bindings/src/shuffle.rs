@@ -14,6 +14,7 @@ pub struct Shuffle<'py> {
     columns: PyReadonlyArray2<'py, f64>,
     axis: Option<u8>,
     first: PyReadonlyArray1<'py, u32>,
+    others: PyReadonlyArray2<'py, u32>,
     thresholds: PyReadonlyArray2<'py, u32>,
     seed: u64,
 }
@@ -28,6 +29,7 @@ impl Shuffle<'_> {
         let scheme = match self.axis {
             Some(0) => Scheme::Groups(Grouping {
                 first: self.first.as_slice()?,
+                others: self.others.as_array(),
                 thresholds: self.thresholds.as_array(),
             }),
             Some(_) => Scheme::Rows,

@@ -18,11 +18,12 @@ pub enum Scheme<'a> {
     Cells,
 }
 
-/// In each sample, row i is in group `first[i]` plus the number of its `thresholds` that lie
-/// below a uniform 32-bit number. Without thresholds, the groups are the same in all samples.
+/// In each sample, row i draws a uniform 32-bit number. It is in group `first[i]`, or in the last
+/// of its `others` whose threshold lies below that number. Without any, the groups never change.
 pub struct Grouping<'a> {
     pub first: &'a [u32],
-    /// One line for each threshold, with a value for every row.
+    /// Both have one line for each alternative, with a value for every row.
+    pub others: ArrayView2<'a, u32>,
     pub thresholds: ArrayView2<'a, u32>,
 }
 
@@ -45,10 +46,17 @@ impl Layout {
         }
         self.groups.clear();
         self.groups.extend(grouping.first);
-        for line in grouping.thresholds.outer_iter() {
-            let line = line.to_slice().expect("thresholds are contiguous");
-            for ((group, limit), uniform) in self.groups.iter_mut().zip(line).zip(&self.uniforms) {
-                *group += u32::from(limit < uniform);
+        for (others, limits) in grouping
+            .others
+            .outer_iter()
+            .zip(grouping.thresholds.outer_iter())
+        {
+            let [others, limits] =
+                [others, limits].map(|line| line.to_slice().expect("lines are contiguous"));
+            let draws = limits.iter().zip(&self.uniforms);
+            for ((group, &other), (limit, uniform)) in self.groups.iter_mut().zip(others).zip(draws)
+            {
+                *group = if limit < uniform { other } else { *group };
             }
         }
         self.sort_by_group();

@@ -31,11 +31,16 @@ def _split(old: Fields) -> Any:
     return build("SplitResult", old)
 
 
+def _within_clusters(old: Fields) -> Any:
+    """Fields: clusters, strata, outcome, and max_k, a limit that no longer exists."""
+    return build("WithinClusters", {name: old[name] for name in old if name != "max_k"})
+
+
 _UNCHANGED = (
     *("ClassificationResult", "ComponentsResult", "CorrelationResult", "Diagnosis"),
     *("FeatureResult", "KResult", "RandomizationResult", "Groups", "Mixing", "Pi0"),
     *("InBasis", "Margins", "Mixture", "PCARand", "Permutation", "PreserveComponents"),
-    *("WithinClusters", "Fourier", "Wavelet", "Leiden"),
+    *("Fourier", "Wavelet", "Leiden"),
 )
 
 UPGRADES: dict[str, Callable[[Fields], Any]] = {
@@ -43,4 +48,5 @@ UPGRADES: dict[str, Callable[[Fields], Any]] = {
     "MembershipResult": _membership,
     "Baseline": _baseline,
     "SplitResult": _split,
+    "WithinClusters": _within_clusters,
 }
