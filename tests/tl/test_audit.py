@@ -135,7 +135,9 @@ def test_without_genes_the_components_are_the_markers(cells):
     assert set(bare.uns["audit_markers"]["names"]["T"]) == {f"X_pca{i}" for i in range(1, 9)}
 
 
-@pytest.mark.parametrize("form", ["dense", "csc", "dask", "backed", "backed dense"])
+@pytest.mark.parametrize(
+    "form", ["dense", "csc", "dask", "backed", "backed dense", "backed closed"]
+)
 def test_every_form_of_x_gives_the_same_markers(cells, tmp_path, form):
     expected = scanpys_table(ns.tl.audit(cells, "four", rng=0, copy=True), "audit_markers")
     assert "audit" not in cells.uns
@@ -146,6 +148,8 @@ def test_every_form_of_x_gives_the_same_markers(cells, tmp_path, form):
     if "backed" in form:
         cells.write_h5ad(tmp_path / "cells.h5ad")
         cells = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    if "closed" in form:
+        cells.file.close()
     ns.tl.audit(cells, "four", rng=0)
     cells.file.close()
     pd.testing.assert_frame_equal(scanpys_table(cells, "audit_markers"), expected)
@@ -213,4 +217,20 @@ def test_a_refusal_leaves_the_data_alone(cells, tool, options, message):
     before = repr(cells)
     with pytest.raises(ValueError, match=message):
         getattr(ns.tl, tool)(cells, **{"groupby": "four"} | options)
+    assert repr(cells) == before
+
+
+@pytest.mark.filterwarnings("ignore:Observation names are not unique")
+def test_cells_may_share_their_names(cells):
+    cells.obs_names = ["twin"] * 180
+    ns.tl.audit(cells, "four", batch_key="donor", rng=0)
+    assert list(cells.obs["audit_group"]) == list(cells.obs["kmeans"])
+
+
+@TOOLS
+def test_a_view_gets_the_result_and_its_parent_none(cells, tool, key):
+    view, before = cells[10:], repr(cells)
+    with pytest.warns(anndata.ImplicitModificationWarning):
+        getattr(ns.tl, tool)(view, "four")
+    assert key in view.uns
     assert repr(cells) == before

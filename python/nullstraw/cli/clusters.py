@@ -81,8 +81,6 @@ class _Clusters(Analysis):
     @cached_property
     def genes(self) -> stored.Matrix:
         data = self.data
-        if data.adata.isbacked:
-            data.adata.file.open()  # a closed file seems to have no X
         genes = stored.genes(data.adata, None, None, otherwise=data.matrix)
         return genes if data.kept.all() else replace(genes, values=genes.values[data.kept])
 

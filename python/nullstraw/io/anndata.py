@@ -85,7 +85,11 @@ def genes(adata: Any, layer: str | None, use_raw: bool | None, *, otherwise: Mat
 
 
 def _has_x(adata: Any) -> bool:
-    return "X" in adata.file if adata.isbacked else adata.X is not None
+    if not adata.isbacked:
+        return adata.X is not None
+    if not adata.file.is_open:  # a closed file seems to hold nothing
+        adata.file.open()
+    return "X" in adata.file
 
 
 def variable_mask(adata: Any, mask_var: Any) -> Any:
