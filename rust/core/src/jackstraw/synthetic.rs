@@ -59,19 +59,30 @@ impl Plan<'_> {
             .zip(resample.picked.par_chunks(piece))
             .enumerate()
             .for_each(|(number, (out, picked))| {
-                let mut stream = stream(values_seed, number as u64);
+                // In a loop of their own, the reads of these scattered rows overlap.
                 for (out, &row) in out.chunks_exact_mut(width).zip(picked) {
-                    self.write_row(index, row, out, &mut stream);
+                    out.copy_from_slice(self.rows.row(row));
+                }
+                let (mut stream, mut own) = (stream(values_seed, number as u64), vec![0.0; width]);
+                for (out, &row) in out.chunks_exact_mut(width).zip(picked) {
+                    self.change_row(index, row, out, &mut own, &mut stream);
                 }
             });
     }
 
     #[inline(always)]
-    fn write_row(&self, index: u64, row: usize, out: &mut [f64], stream: &mut Stream) {
-        let values = self.rows.row(row);
+    fn change_row(
+        &self,
+        index: u64,
+        row: usize,
+        out: &mut [f64],
+        own: &mut [f64],
+        stream: &mut Stream,
+    ) {
         match self.source {
             Source::OwnValues { centred } => {
-                fill(out, stream, |bits| values[below(bits, values.len())]);
+                own.copy_from_slice(out);
+                fill(out, stream, |bits| own[below(bits, own.len())]);
                 if centred {
                     let mean = out.iter().sum::<f64>() / out.len() as f64;
                     out.iter_mut().for_each(|value| *value -= mean);
@@ -84,7 +95,6 @@ impl Plan<'_> {
             } => {
                 let n_rows = self.rows.count();
                 let entry = (index % (borders.len() / n_rows) as u64) as usize * n_rows + row;
-                out.copy_from_slice(values);
                 if (borders[entry] as usize) < steps.count() {
                     let step = steps.row(borders[entry] as usize);
                     out.iter_mut()
