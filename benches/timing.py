@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 
 RUNS = 5
 
@@ -16,6 +17,20 @@ def median_seconds(*calls: Callable[[], object], runs: int = RUNS) -> list[float
             call()
             taken.append(time.perf_counter() - start)
     return [statistics.median(taken) for taken in times]
+
+
+def loop_seconds(loop: Callable[[int], object], n_resamples: int, timed: int) -> float:
+    """The time of `loop(n_resamples)`, from that of one resample and of `timed` more."""
+    one, more = median_seconds(partial(loop, 1), partial(loop, 1 + timed), runs=3)
+    return one + (more - one) * (n_resamples - 1) / timed
+
+
+def serial_share(call: Callable[[], object], runs: int) -> tuple[float, float]:
+    """The median time of a call on two threads, and the share of its work that one did alone."""
+    start, cpu = time.perf_counter(), time.process_time()
+    (wall,) = median_seconds(call, runs=runs)
+    elapsed, cpu = time.perf_counter() - start, time.process_time() - cpu
+    return wall, (2 * elapsed - cpu) / cpu
 
 
 def duration(seconds: float) -> str:

@@ -1,10 +1,13 @@
-"""The jackstraw with mini-batch k-means and with PAM, as plain loops."""
+"""The jackstraw with mini-batch k-means, PAM and Leiden, as plain loops."""
 
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 from sklearn.cluster import MiniBatchKMeans
+
+from testbed.scoreboard.cases import leiden
 
 from .jackstraw_sklearn import f_statistic
 
@@ -54,5 +57,14 @@ def pam_null(data: np.ndarray, labels: np.ndarray, n_resamples: int) -> np.ndarr
         distances = cdist(hybrid, hybrid)
         medoids = swap_medoids(distances, start)
         return hybrid[medoids[distances[:, medoids].argmin(axis=1)]]
+
+    return _null(data, refit, n_resamples)
+
+
+def leiden_null(data: np.ndarray, n_resamples: int) -> np.ndarray:
+    """With scikit-learn's neighbours and graspologic's communities."""
+
+    def refit(hybrid: np.ndarray) -> np.ndarray:
+        return pd.DataFrame(hybrid).groupby(leiden(hybrid, 1.0, 0)).transform("mean").to_numpy()
 
     return _null(data, refit, n_resamples)

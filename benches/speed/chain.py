@@ -35,10 +35,12 @@ def _numba(null, X):
 def _against_numba(name, null, X, n):
     """Only the samples' steps count as work: the hub's leg and the PCA count as time alone."""
     baseline, baseline_steps, cells = _numba(null, X)
-    theirs, ours = median_seconds(baseline, lambda: null.sample(X, n, rng=0, progress=False))
-    # With one sample, the leg to the hub is half of the work.
-    legs = 2 if n == 1 else n
-    step, baseline_step = ours * CORES / (legs * null.sweeps * cells), theirs / baseline_steps
+    theirs, ours = median_seconds(
+        baseline, lambda: null.sample(X, n, rng=0, progress=False), runs=3
+    )
+    # With one sample, the leg to the hub is half of the work, and a thread needs 16 columns.
+    legs, cores = (2, min(CORES, -(-min(X.shape) // 16))) if n == 1 else (n, CORES)
+    step, baseline_step = ours * cores / (legs * null.sweeps * cells), theirs / baseline_steps
     return {
         "data": name,
         "null": type(null).__name__,
@@ -64,6 +66,7 @@ def many_samples():
 def one_sample():
     X, _ = data.blobs(200_000, 50, 10, 6)
     yield _against_numba("200,000 × 50", ns.Margins(sweeps=20), X, 1)
+    yield _against_numba("Letter", ns.Margins(), data.letter()[0], 1)
 
 
 def _chains_alone(null, X, n):

@@ -1,19 +1,18 @@
-"""The feature and split tests, the choice of components and of k, and FDR."""
+"""The feature test, and the choice of components."""
 
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 import nullstraw as ns
 from benches.baselines.features_sklearn import feature_null
 from benches.harness import Row
-from benches.timing import duration, median_seconds
-from testbed import data
+from benches.timing import duration, median_seconds, serial_share
+from testbed.many_cells import many_cells
 
 QUIET = {"rng": 0, "progress": False}
 LOOP_RESAMPLES = 4
@@ -39,6 +38,7 @@ def against_randomized_pca() -> Iterable[Row]:
         loop, ours = median_seconds(
             partial(feature_null, X, 20, 200, LOOP_RESAMPLES, 0),
             partial(ns.feature_test, X, 20, n_synthetic=200, n_resamples=100, **QUIET),
+            runs=3,
         )
         loop *= 100 / LOOP_RESAMPLES
         yield {
@@ -72,54 +72,38 @@ def sparse_memory() -> Iterable[Row]:
     }
 
 
-def _features(X: object) -> Callable[[], object]:
-    return partial(ns.feature_test, X, 5, **QUIET)
+def _large() -> Iterable[tuple[str, object]]:
+    yield "dense 20,000 × 2,000", planted(20_000, 2000, 20)
+    yield "dense 500 × 30,000", planted(500, 30_000, 20)
+    yield "100,000 cells × 2,000 sparse genes", many_cells(100_000).X
 
 
-def _components(X: object) -> Callable[[], object]:
-    return partial(ns.choose_components, X, n_resamples=39, **QUIET)
-
-
-def _k(n_rows: int, method: str) -> Callable[[], object]:
-    return partial(ns.choose_k, data.blobs(n_rows, 50, 6, 8)[0], method=method, **QUIET)
-
-
-def _split(n_rows: int, n_columns: int, k: int, distance: float) -> Callable[[], object]:
-    return partial(ns.split_test, *data.blobs(n_rows, n_columns, k, distance), **QUIET)
-
-
-def _pip(n: int) -> Callable[[], object]:
-    return partial(ns.fdr.pip, np.random.default_rng(0).random(n) ** 3)
-
-
-# name: (the smaller size, size -> call)
-GROWING: dict[str, tuple[int, Callable[[int], Callable[[], object]]]] = {
-    "feature_test, n × 100": (2000, lambda n: _features(planted(n, 100))),
-    "feature_test, 100 × n frame": (1000, lambda n: _features(pd.DataFrame(planted(100, n)))),
-    "feature_test, sparse n × 500": (5000, lambda n: _features(counts(n, 500))),
-    "choose_components, n × 100": (2000, lambda n: _components(planted(n, 100))),
-    "choose_components, 100 × n": (2000, lambda n: _components(planted(100, n))),
-    "choose_components, sparse n × 500": (2000, lambda n: _components(counts(n, 500))),
-    "choose_k, n × 50": (10_000, partial(_k, method="silhouette")),
-    "choose_k by the gap, n × 50": (10_000, partial(_k, method="gap")),
-    "split_test, n × 50, K = 10": (10_000, lambda n: _split(n, 50, 10, 6)),
-    "split_test, n × 50, K = 30": (10_000, lambda n: _split(n, 50, 30, 8)),
-    "split_test, 1,000 × n, K = 5": (500, lambda n: _split(1000, n, 5, 10)),
-    "fdr.pip, n p-values": (100_000, _pip),
-}
-
-
-def scaling() -> Iterable[Row]:
-    for name, (size, prepare) in GROWING.items():
-        prepare(size)()  # imports stay out of the times
-        small, large = median_seconds(prepare(size), prepare(10 * size), runs=1)
+def serial() -> Iterable[Row]:
+    for name, X in _large():
+        wall, share = serial_share(partial(ns.feature_test, X, 20, n_jobs=2, **QUIET), runs=1)
         yield {
-            "call": name,
-            "n": f"{size:,}",
-            "time": duration(small),
-            "at 10 n": duration(large),
-            "growth": f"{large / small:.1f}",
+            "feature_test, 20 components": name,
+            "time": duration(wall),
+            "serial share": f"{share:.1%}",
         }
 
 
-TABLES = [against_randomized_pca, sparse_memory, scaling]
+def components() -> Iterable[Row]:
+    """Against its own full run, which makes 39 permutations and solves the data as well."""
+    for name, X in [
+        ("dense 3,000 × 2,000, rank 5 plus noise", planted(3000, 2000)),
+        ("20,000 cells × 2,000 sparse genes", many_cells(20_000).X),
+        ("sparse 20,000 × 2,000, pure noise", counts(20_000, 2000)),
+    ]:
+        call = partial(ns.choose_components, X, **QUIET)
+        made = len(call().null_distribution)
+        default, full = median_seconds(call, partial(call, n_resamples=39), runs=1)
+        yield {
+            "choose_components": name,
+            "permutations": str(made),
+            "time": duration(default),
+            "against 39 permutations": f"{full / default:.0f}×",
+        }
+
+
+TABLES = [against_randomized_pca, components, serial, sparse_memory]

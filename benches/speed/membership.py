@@ -2,22 +2,20 @@
 
 import multiprocessing
 import re
-import time
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import psutil
 from sklearn.cluster import KMeans, MiniBatchKMeans
 
 import nullstraw as ns
-from benches.baselines.jackstraw_loops import minibatch_null, pam_null
+from benches.baselines.jackstraw_loops import leiden_null, minibatch_null, pam_null
 from benches.baselines.jackstraw_sklearn import membership_pvalues
 from benches.harness import Row
-from benches.timing import RUNS, duration, median_seconds
+from benches.timing import RUNS, duration, loop_seconds, median_seconds, serial_share
 from testbed import data
 
 SEPARATE, OVERLAPPING = 12, 4
@@ -55,52 +53,49 @@ def kmeans() -> Iterable[Row]:
     for name in INPUTS:
         X, fit, n_resamples = fitted(name)
         test = partial(ns.membership_test, X, fit, n_resamples=n_resamples, rng=0, progress=False)
-        loop, flat, default, one_core = median_seconds(
-            partial(membership_pvalues, X, fit, len(X) // 10, n_resamples, 0),
-            partial(test, baseline="flat"),
-            test,
-            partial(test, baseline="flat", n_jobs=1),
-        )
-        ratios.append(loop / flat)
+        plain = partial(membership_pvalues, X, fit, len(X) // 10, seed=0)
+        loop = loop_seconds(plain, n_resamples, n_resamples // 10)
+        default, flat = median_seconds(test, partial(test, baseline="flat"), runs=3)
+        ratios.append([loop / default, loop / flat])
         yield {
             "data": name,
             "K": str(fit.n_clusters),
             "resamples": f"{n_resamples:,}",
             "scikit-learn loop": duration(loop),
-            "flat baseline": duration(flat),
-            "speed-up": f"{loop / flat:.1f}",
-            "default ÷ flat": f"{default / flat:.1f}",
-            "all cores against one": f"{one_core / flat:.2f}",
+            "default": f"{loop / default:.0f}×",
+            "flat": f"{loop / flat:.0f}×",
         }
-    print(f"\nGeometric mean of the speed-ups: {np.exp(np.log(ratios).mean()):.1f}")
+    default, flat = np.exp(np.log(ratios).mean(axis=0))
+    print(f"| geometric mean | | | | {default:.0f}× | {flat:.0f}× |")
 
 
 def algorithms() -> Iterable[Row]:
-    """The other built-in algorithms, against plain loops."""
+    """The other built-in algorithms with the flat baseline, against plain loops."""
     letter = INPUTS["Letter"][0]()
-    for algorithm, name, X, k, n_resamples in (
-        ("minibatch", "Jurkat", _jurkat(), 2, 100),
-        ("minibatch", "Letter", letter, 26, 30),
-        ("pam", "mtcars", data.cars(), 2, 1000),
-        ("pam", "1,500 rows of Letter", letter[:1500], 8, 10),
+    for algorithm, name, X, k, n_resamples, timed in (
+        ("minibatch", "Jurkat", _jurkat(), 2, 100, 20),
+        ("minibatch", "Letter", letter, 26, 100, 10),
+        ("pam", "mtcars", data.cars(), 2, 1000, 1000),
+        ("pam", "1,500 rows of Letter", letter[:1500], 8, 10, 9),
+        ("pam", "1,500 rows of Letter", letter[:1500], 8, 100, 20),
+        ("leiden", "20,000 × 20", _blobs(20_000, 20, 5, 6), None, 50, 1),
     ):
         options = {"algorithm": algorithm, "baseline": "flat", "rng": 0, "progress": False}
-        if algorithm == "pam":
-            clusters = ns.membership_test(X, k, n_resamples=1, **options).labels
-            loop = partial(pam_null, X, clusters, n_resamples)
-        else:
+        if algorithm == "minibatch":
             clusters = MiniBatchKMeans(k, random_state=0).fit(X)
-            loop = partial(minibatch_null, X, clusters.cluster_centers_, n_resamples)
+            loop = partial(minibatch_null, X, clusters.cluster_centers_)
+        else:
+            clusters = ns.membership_test(X, k, n_resamples=1, **options).labels
+            loop = partial(pam_null, X, clusters) if k else partial(leiden_null, X)
         test = partial(ns.membership_test, X, clusters, n_resamples=n_resamples, **options)
-        plain, ours = median_seconds(loop, test)
+        plain, (ours,) = loop_seconds(loop, n_resamples, timed), median_seconds(test, runs=3)
         yield {
             "algorithm": algorithm,
             "data": name,
-            "K": str(k),
             "resamples": f"{n_resamples:,}",
             "plain loop": duration(plain),
             "nullstraw": duration(ours),
-            "speed-up": f"{plain / ours:.1f}",
+            "speed-up": f"{plain / ours:.0f}×",
         }
 
 
@@ -111,15 +106,12 @@ def _measure_alone(n_rows: int) -> tuple[float, float, float]:
     for cluster, centre in enumerate(centres):
         X[cluster::20] += centre
     ns.membership_test(X[:1000], 2, rng=0)  # imports
-    before, cpu = psutil.Process().memory_info().rss, time.process_time()
+    before = psutil.Process().memory_info().rss
     runs = 3 if n_rows > 200_000 else RUNS
-    start = time.perf_counter()
-    (wall,) = median_seconds(lambda: ns.membership_test(X, 20, rng=0, n_jobs=2), runs=runs)
-    elapsed, cpu = time.perf_counter() - start, time.process_time() - cpu
+    wall, serial = serial_share(lambda: ns.membership_test(X, 20, rng=0, n_jobs=2), runs)
     # Linux only. The portable ru_maxrss would include the peak of the parent process.
     peak = 1024 * int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1])
-    # On two threads, the time in which one of them is idle is the serial time.
-    return wall, (2 * elapsed - cpu) / cpu, 1 + (peak - before) / X.nbytes
+    return wall, serial, 1 + (peak - before) / X.nbytes
 
 
 def scale() -> Iterable[Row]:
@@ -136,29 +128,4 @@ def scale() -> Iterable[Row]:
         }
 
 
-def other_inputs() -> Iterable[Row]:
-    """Default settings on inputs of other kinds, at one size and at ten times that."""
-    kinds = {
-        "float32 frame, 20 columns": (
-            lambda n: pd.DataFrame(_blobs(n, 20, 5, 6), dtype="f4"),
-            5,
-            {},
-        ),
-        "ratings from 0 to 2, 10 columns": (
-            lambda n: _blobs(n, 10, 5, 6).round().clip(0, 2),
-            5,
-            {},
-        ),
-        "200 clusters, 20 columns": (lambda n: _blobs(n, 20, 200, 10), 200, {}),
-        "300 rows, this many columns": (lambda n: _blobs(300, n, 5, 30), 5, {}),
-        "mini-batch, 20 columns": (lambda n: _blobs(n, 20, 5, 6), 5, {"algorithm": "minibatch"}),
-        "PAM, 20 columns": (lambda n: _blobs(n, 20, 5, 6), 5, {"algorithm": "pam"}),
-        "Leiden, 20 columns": (lambda n: _blobs(n, 20, 5, 6), None, {"algorithm": "leiden"}),
-    }
-    for name, (make, k, options) in kinds.items():
-        test = partial(ns.membership_test, clusters=k, rng=0, progress=False, **options)
-        times = median_seconds(*(partial(test, make(n)) for n in (2000, 20_000)), runs=1)
-        yield {"data": name, "2,000": duration(times[0]), "20,000": duration(times[1])}
-
-
-TABLES = [kmeans, algorithms, scale, other_inputs]
+TABLES = [kmeans, algorithms, scale]
