@@ -1,11 +1,13 @@
-"""Wall-clock timing."""
+"""Timing: by the wall clock, or with BENCH_CPU_TIME=1 by CPU time, which suits a busy machine."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
 from functools import partial
 
 RUNS = 5
+_clock = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
 
 
 def median_seconds(*calls: Callable[[], object], runs: int = RUNS) -> list[float]:
@@ -13,9 +15,9 @@ def median_seconds(*calls: Callable[[], object], runs: int = RUNS) -> list[float
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(runs):
         for call, taken in zip(calls, times, strict=True):
-            start = time.perf_counter()
+            start = _clock()
             call()
-            taken.append(time.perf_counter() - start)
+            taken.append(_clock() - start)
     return [statistics.median(taken) for taken in times]
 
 
