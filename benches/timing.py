@@ -2,9 +2,12 @@
 
 import os
 import statistics
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
+
+import psutil
 
 RUNS = 5
 _clock = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
@@ -37,3 +40,30 @@ def serial_share(call: Callable[[], object], runs: int) -> tuple[float, float]:
 
 def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def extra_bytes(call: Callable[[], object]) -> int:
+    """The most that the resident memory rises during the call, read every millisecond."""
+    process, done = psutil.Process(), threading.Event()
+    seen = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.001):
+            seen.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        call()
+    finally:
+        done.set()
+        watcher.join()
+    return max(seen) - seen[0]
+
+
+def serial_share(call: Callable[[], object]) -> float:
+    """For a call on two threads: the time in which one is idle, over the time of both."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    call()
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    return (2 * wall - cpu) / cpu

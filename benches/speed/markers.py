@@ -1,37 +1,16 @@
 """What markers add to an audit, beside illico's rank sums between the same groups."""
 
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 import pandas as pd
-import psutil
 
 from benches.harness import Row
-from benches.timing import duration, median_seconds
+from benches.timing import duration, extra_bytes, median_seconds
 from nullstraw._engine.run import Run
 from nullstraw.groups.partition import partition_of
 from nullstraw.markers.comparing import markers_of
 from testbed.many_cells import many_cells
-
-
-def _extra_bytes(call: Callable[[], object]) -> int:
-    """The most that the resident memory rises during the call, read every millisecond."""
-    process, done = psutil.Process(), threading.Event()
-    seen = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not done.wait(0.001):
-            seen.append(process.memory_info().rss)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        call()
-    finally:
-        done.set()
-        watcher.join()
-    return max(seen) - seen[0]
 
 
 def against_illico() -> Iterable[Row]:
@@ -45,7 +24,7 @@ def against_illico() -> Iterable[Row]:
         cells.obs["group"] = pd.Categorical(partition.groups.named(partition.placed))
         ours = partial(markers_of, partition, run, features=cells.X, settings={})
         theirs = partial(asymptotic_wilcoxon, cells, True, "group", n_threads=run.n_jobs)
-        extra = _extra_bytes(ours)
+        extra = extra_bytes(ours)
         our_time, their_time = median_seconds(ours, theirs)
         yield {
             "cells × 2,000 sparse genes": f"{n_cells:,}",
