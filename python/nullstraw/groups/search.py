@@ -15,7 +15,8 @@ from .partition import MAX_CLUSTERS, Partition, reduced
 # These bound the cost of a cut. More slices are made if the groups are many.
 _FIRST_SLICES = 48
 _ROWS_PER_SLICE = 200
-_STARTS = 3
+_MOST_STARTS = 10
+_DISTANCES_FOR_STARTS = 2**20
 
 
 @single_threaded_libraries()
@@ -48,7 +49,8 @@ def sliced(values: Floats, k: int, workers: Workers) -> Groups:
     """A k-means cut, fitted to a sample of the rows."""
     count = min(len(values), k * _ROWS_PER_SLICE)
     rows = np.sort(np.random.default_rng(0).choice(len(values), count, replace=False))
-    centres = fit_kmeans(values[rows], k, 0, workers, n_init=_STARTS)[1]
+    n_starts = max(1, min(_MOST_STARTS, _DISTANCES_FOR_STARTS // (count * k)))
+    centres = fit_kmeans(values[rows], k, 0, workers, n_init=n_starts)[1]
     return _by_size(_core.nearest_centres(values, centres, workers).astype(np.int64))
 
 

@@ -45,7 +45,8 @@ def _with_refits(
     """The synthetic rows hide among the real ones, and the algorithm decides on their groups."""
     n_rows, lines = len(study.tested), partition.borders.lines
     rounds = min(n_resamples, -(-default_count(n_rows, is_cheap=False) // n_rows))
-    borders, amounts = _moves(study, partition, np.tile(np.arange(n_rows, dtype=np.uint32), rounds))
+    donors = np.tile(np.arange(n_rows, dtype=np.uint32), rounds)
+    borders, amounts = _moves(study, partition, donors)
     steps = lines.steps().reshape(-1, partition.values.shape[1])
     moves = Moves(steps if partition.axes is None else steps @ partition.axes, borders, amounts)
     null = study.refitted("average", moves=moves, keeps_clusters=True, keeps_rows=True)
@@ -54,8 +55,14 @@ def _with_refits(
     entries = (starts + null.rows.reshape(n_resamples, n_synthetic)).reshape(-1)
     owners = np.append(partition.merging.owners, UNMATCHED).astype(np.uint32)
     refitted = owners.take(null.labels, mode="clip")
-    chosen = borders[entries], amounts[entries]
-    groups, distances = _placed(study, partition, null.rows, chosen, refitted)
+    # A synthetic row mostly lands on the side where it lies, and is then placed only once.
+    placed = _placed(study, partition, donors, (borders, amounts), donors[:0])
+    groups, distances = placed[0][entries], placed[1][entries]
+    others = np.flatnonzero(refitted != groups)
+    chosen = borders[entries[others]], amounts[entries[others]]
+    groups[others], distances[others] = _placed(
+        study, partition, null.rows[others], chosen, refitted[others]
+    )
     return NullValues(distances, groups, null.rows, null.is_noise)
 
 

@@ -70,8 +70,8 @@ def membership_test(
     n_synthetic : int, optional
         The rows that a resample replaces. The default is a tenth.
     n_resamples : int, optional
-        The default gives ten null values for each row, and 10,000 at least. Unless the refits run
-        in Rust, it stops at 100,000, or at one for each row if that is more.
+        The default gives ten null values for each row, and 10,000 at least. It stops at 100,000,
+        or at one for each row if that is more, except for the flat baseline with refits in Rust.
     covariates : array-like of shape (n_columns,) or (n_columns, n_covariates), optional
         Values for each column, such as a time trend, whose effects are left out of the comparison.
     strata : array-like of shape (n_rows,), optional
@@ -135,6 +135,7 @@ def membership_test(
         clustering=clustering,
         batches=batches,
         pool=bool(pool),
+        has_flat=frame is not None,
         asked=(n_synthetic, n_resamples),
         run=run,
     )

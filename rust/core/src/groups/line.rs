@@ -10,6 +10,10 @@ use crate::simd::Level;
 
 /// EM steps from the labels. With none, the line keeps the faults of a k-means cut.
 const STEPS: usize = 5;
+/// These only save time: the share of a side that must change for another step, and the log odds
+/// that leave no doubt.
+const SETTLED: f64 = 1e-3;
+const CERTAIN: f64 = 25.0;
 
 /// One fold's fit. The position of a row is `direction` · row − `offset`.
 struct Plane {
@@ -108,8 +112,17 @@ fn fit_plane(sample: &Sample, fold: usize) -> Plane {
                 .for_each(|(odds, value)| *odds += slope * value);
         }
         let against = (1.0 - share) / share;
+        let mut moved = 0.0;
         for ((first, weight), odds) in first.iter_mut().zip(&training.weights).zip(&odds) {
-            *first = weight / (1.0 + against * (-gain * odds).clamp(-50.0, 50.0).exp());
+            let next = match gain * odds {
+                odds if odds > CERTAIN => *weight,
+                odds if odds < -CERTAIN => 0.0,
+                odds => weight / (1.0 + against * (-odds).exp()),
+            };
+            moved += (next - std::mem::replace(first, next)).abs();
+        }
+        if moved < SETTLED * share.min(1.0 - share) {
+            break;
         }
     }
     plane
