@@ -10,24 +10,8 @@ import pandas as pd
 import nullstraw as ns
 from benches.calibration.features import over_seeds
 from benches.harness import Row
-from testbed.rates import false_discovery_share, rate, share
-
-
-def clouds(
-    rng: np.random.Generator, sizes: list[int], n_columns: int, distance: float, kind: str = ""
-) -> tuple[np.ndarray, np.ndarray]:
-    """Clouds whose centres are all `distance` apart, and each row's cloud."""
-    truth = np.repeat(np.arange(len(sizes)), sizes)
-    shape = (truth.size, n_columns)
-    X = {
-        "t, 5 df": lambda: rng.normal(size=shape) / np.sqrt(rng.chisquare(5, (truth.size, 1)) / 5),
-        "skewed": lambda: rng.exponential(size=shape),
-        "uniform": lambda: rng.random(shape),
-        "elongated": lambda: rng.normal(size=shape) * np.geomspace(1, 0.1, n_columns),
-        "": lambda: rng.normal(size=shape),
-    }[kind]()
-    X[np.arange(truth.size), truth] += distance / np.sqrt(2)
-    return X, truth
+from testbed.rates import rate
+from testbed.scenarios import clouds
 
 
 def _arguments(X: np.ndarray, algorithm: str, k: int, seed: int) -> dict[str, Any]:
@@ -50,51 +34,51 @@ def _rates(case: tuple[Any, ...], seed: int) -> tuple[float, ...]:
     k = ks[seed % len(ks)]
     arguments = {"clusters": truth} if algorithm == "truth" else _arguments(X, algorithm, k, seed)
     result = ns.split_test(X, **arguments, rng=rng, n_jobs=1)
-    cloud_of = pd.crosstab(result.groups.codes, truth).to_numpy().argmax(axis=1)
-    is_null = np.equal(*cloud_of[result.pairs.T])
-    p = result.pvalue
-    return (
-        share(p[is_null] < 0.05),
-        share(p[is_null] < 0.01),
-        false_discovery_share(result.qvalue, is_null),
-        # If the algorithm itself missed a cloud, there is no pair to find.
-        share(p[~is_null] < 0.05),
-    )
+    groups = pd.crosstab(result.merged_labels(), truth).to_numpy()
+    groups = groups[groups.sum(axis=1) >= 5]
+    n_found = len(set(groups.argmax(axis=1)))
+    return len(groups) > n_found, n_found == len(sizes) if len(sizes) > 1 else np.nan
 
 
 ANY_K = range(2, 11)
 # ((rows in each cloud, columns, distance, kind, algorithm, numbers of clusters), data sets)
 CASES = [
-    (([300], 1, 0, "", "kmeans", ANY_K), 90),
-    (([300], 2, 0, "", "kmeans", ANY_K), 90),
-    (([50], 5, 0, "", "kmeans", ANY_K), 90),
-    (([500], 20, 0, "", "kmeans", ANY_K), 90),
+    (([300], 1, 0, "normal", "kmeans", ANY_K), 90),
+    (([300], 2, 0, "normal", "kmeans", ANY_K), 90),
+    (([50], 5, 0, "normal", "kmeans", ANY_K), 90),
+    (([500], 20, 0, "normal", "kmeans", ANY_K), 90),
     (([500], 10, 0, "elongated", "kmeans", ANY_K), 90),
-    (([100], 500, 0, "", "kmeans", ANY_K), 90),
+    (([100], 500, 0, "normal", "kmeans", ANY_K), 90),
     (([100], 500, 0, "elongated", "kmeans", ANY_K), 45),
-    (([20_000], 10, 0, "", "kmeans", ANY_K), 27),
-    (([2000], 10, 0, "", "kmeans", [20]), 12),
-    (([300], 2, 0, "", "leiden", [0]), 60),
-    (([1000], 20, 0, "", "leiden", [0]), 30),
-    *((([300], 3, 0, "", name, ANY_K), 45) for name in ("pam", "minibatch", "ward", "average")),
-    (([300], 3, 0, "", "mixture", ANY_K), 45),
-    *((([1000], 5, 0, kind, "kmeans", ANY_K), 27) for kind in ("t, 5 df", "skewed", "uniform")),
-    (([300] * 3, 10, 10, "", "kmeans", range(5, 13)), 32),
-    (([300] * 3, 5, 10, "", "leiden", [0]), 20),
-    (([500] * 2, 5, 5, "", "kmeans", range(3, 7)), 20),
-    (([25] * 2, 2, 5, "", "kmeans", [2]), 30),
-    (([100] * 2, 20, 5, "", "kmeans", [2]), 30),
-    (([100] * 2, 500, 5, "", "kmeans", [2]), 20),
-    (([950, 50], 5, 5, "", "truth", [2]), 20),
-    (([100] * 8, 20, 5, "", "kmeans", [8]), 10),
-    (([500] * 2, 5, 3, "", "kmeans", [2]), 20),
+    (([20_000], 10, 0, "normal", "kmeans", ANY_K), 27),
+    (([2000], 10, 0, "normal", "kmeans", [20]), 12),
+    (([300], 2, 0, "normal", "leiden", [0]), 60),
+    (([1000], 20, 0, "normal", "leiden", [0]), 30),
+    *(
+        (([300], 3, 0, "normal", name, ANY_K), 45)
+        for name in ("pam", "minibatch", "ward", "average")
+    ),
+    (([300], 3, 0, "normal", "mixture", ANY_K), 45),
+    *(
+        (([1000], 5, 0, kind, "kmeans", ANY_K), 27)
+        for kind in ("t5", "exponential", "uniform", "counts")
+    ),
+    (([300] * 3, 10, 10, "normal", "kmeans", range(5, 13)), 32),
+    (([300] * 3, 5, 10, "normal", "leiden", [0]), 20),
+    (([500] * 2, 5, 5, "normal", "kmeans", range(3, 7)), 20),
+    (([25] * 2, 2, 5, "normal", "kmeans", [2]), 30),
+    (([100] * 2, 20, 5, "normal", "kmeans", [2]), 30),
+    (([100] * 2, 500, 5, "normal", "kmeans", [2]), 20),
+    (([950, 50], 5, 5, "normal", "truth", [2]), 20),
+    (([100] * 8, 20, 5, "normal", "kmeans", [8]), 10),
+    (([500] * 2, 5, 3, "normal", "kmeans", [2]), 20),
 ]
 
 
 def _describe(sizes: list[int], n_columns: int, distance: float, kind: str) -> str:
     columns = f"{n_columns} column{'s' * (n_columns > 1)}"
     if len(sizes) == 1:
-        return f"one cloud{f' ({kind})' if kind else ''}, {sizes[0]:,} rows, {columns}"
+        return f"one cloud{f' ({kind})' if kind != 'normal' else ''}, {sizes[0]:,} rows, {columns}"
     rows = f"{len(sizes)} × {sizes[0]}" if len(set(sizes)) == 1 else " + ".join(map(str, sizes))
     return f"{rows} rows, {distance} apart, {columns}"
 
@@ -102,13 +86,13 @@ def _describe(sizes: list[int], n_columns: int, distance: float, kind: str) -> s
 def split_test() -> Iterable[Row]:
     for case, count in CASES:
         *data, algorithm, ks = case
-        *rates, power = over_seeds(partial(_rates, case), count)
+        false_splits, power = over_seeds(partial(_rates, case), count)
         yield {
             "data": _describe(*data),
             "cut by": algorithm,
             "K": "its own" if ks == [0] else "–".join(map(str, sorted({ks[0], ks[-1]}))),
-            **dict(zip(["p < 0.05", "p < 0.01", "FDR at q < 0.1"], map(rate, rates), strict=True)),
-            "power": rate(power, error=False),
+            "a false split": rate(false_splits),
+            "all clouds found": rate(power, error=False),
         }
 
 
@@ -125,7 +109,7 @@ def choose_k() -> Iterable[Row]:
     for case in [([200], 5, 0), ([60] * 3, 5, 5), ([30] * 7, 10, 8), ([150, 40, 10], 5, 8)]:
         right = over_seeds(partial(_right_k, *case), 20)
         shares = (rate(values, error=False) for values in right)
-        yield {"data": _describe(*case, ""), **dict(zip(METHODS, shares, strict=True))}
+        yield {"data": _describe(*case, "normal"), **dict(zip(METHODS, shares, strict=True))}
 
 
 TABLES = [split_test, choose_k]

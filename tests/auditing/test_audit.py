@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler, scale
 
 import nullstraw as ns
 from nullstraw._engine.workers import Workers
-from nullstraw.auditing.gaps import filled
+from nullstraw.auditing.gaps import Filling
 from testbed.data import DIRECTORY, blobs
 from testbed.scenarios import in_a_row
 from testbed.scoreboard import cases, lines
@@ -86,22 +86,30 @@ def test_real_tables_and_single_populations(blanked):
     assert np.min(found["rows placed"]) == 1
 
 
-def test_a_gap_gets_its_conditional_mean():
+def test_a_gap_is_drawn_from_its_conditional_distribution():
     rng = np.random.default_rng(0)
     X = rng.multivariate_normal([0, 100, 5], [[1, 8, 0], [8, 100, 0], [0, 0, 1]], 4000)
     gappy = X.copy()
     gappy[:200, 1], gappy[100:300, 2] = np.nan, np.nan
-    guesses = filled(gappy, Workers())
-    assert np.abs(guesses[:200, 1] - (100 + 8 * X[:200, 0])).mean() < 1
-    np.testing.assert_array_equal(guesses[~np.isnan(gappy)], X[~np.isnan(gappy)])
+    draws = np.array(list(Filling.fit(gappy, Workers()).versions()))
+    errors = draws[:, :200, 1] - (100 + 8 * X[:200, 0])
+    assert np.abs(errors.mean(axis=0)).mean() < 1.6
+    assert errors.std() == pytest.approx(6, rel=0.1)
+    assert (draws == X)[:, ~np.isnan(gappy)].all()
 
 
-def test_a_row_that_lacks_the_deciding_value_is_doubtful():
-    X, _ = in_a_row([300, 300], 4, distance=10)
-    X[::30, 0], X[1::30, 1] = np.nan, np.nan
-    kept = ns.audit(np.c_[X, np.full(600, np.nan)], rng=0).keep()
-    assert kept[::30].mean() < 0.3
-    assert kept[1::30].all()
+@pytest.mark.parametrize("sizes", [[300, 300], [400, 200]])
+@pytest.mark.parametrize("lacking", [[0], [0, 1, 2, 3]])
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_row_that_lacks_the_deciding_value_is_doubtful(sizes, lacking, labelled):
+    X, truth = in_a_row(sizes, 4, distance=8)
+    X[::15, lacking], X[1::15, 1] = np.nan, np.nan
+    result = ns.audit(np.c_[X, np.full(600, np.nan)], truth if labelled else None, rng=0)
+    assert result.split.n_groups == 2
+    assert result.keep()[::15].mean() < 0.3
+    assert result.membership.pip[::15].mean() == pytest.approx(0.6, abs=0.12)
+    assert result.keep()[1::15].mean() > 0.9
+    assert not result.membership.outlier.any()
 
 
 def test_one_seed_gives_the_same_bits(on_every_width):

@@ -12,12 +12,12 @@ from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
 from .._linalg.pca import plane
 from ..clustering.finding import as_clustered, find_labels, is_pipeline
-from ..groups.partition import Partition, as_strata
+from ..groups.partition import Partition, Versions, as_strata
 from ..groups.search import find_groups
 from ..groups.split import split_result
 from ..markers.comparing import markers_of
 from ..membership.jackstraw import membership_result
-from .gaps import filled
+from .gaps import Filling
 from .result import AuditResult
 
 _ROWS_FOR_MAP = 5000
@@ -88,17 +88,18 @@ def audit(
     ['cluster', 'group', 'pip', 'confidence', 'runner_up']
     """
     run = Run.start(rng, n_jobs, progress)
+    versions: Versions = tuple
     if is_pipeline(clusters):
         table, clusters, _ = as_clustered(X, clusters, None, run)
-    else:
-        table = _measurements(X)
-        table = replace(table, values=filled(table.values, run.workers))
+    elif np.isnan((table := _measurements(X)).values.min()):
+        versions = Filling.fit(table.values, run.workers).versions
+        table = replace(table, values=next(iter(versions())))
     batches = as_strata(strata, table)
     if clusters is None:
-        partition = find_groups(table, batches, run.workers)
+        partition = find_groups(table, batches, run.workers, versions)
     else:
         labels = find_labels(table, clusters, None, run.child(0))
-        partition = Partition.of(table, labels, batches, run.workers)
+        partition = Partition.of(table, labels, batches, run.workers, versions)
 
     shared = {"strata": strata}
     markers = markers_of(

@@ -1,5 +1,6 @@
 """The borders between sets of rows, and what they say about each row."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,37 +39,60 @@ class Borders:
 
     @classmethod
     def of_groups(
-        cls, values: Floats, groups: Groups, centres: Floats, workers: Workers
+        cls,
+        values: Floats,
+        groups: Groups,
+        centres: Floats,
+        workers: Workers,
+        others: Iterable[Floats],
     ) -> "Borders":
         """The lines follow the groups' cores, which the non-members in a group must not tilt."""
-        return cls._of(values, groups, centres, _NEAREST, 1.0, workers)
+        lines = _lines(values, groups, centres, _NEAREST, 1.0, workers)
+        return cls._judged(*lines, values, others, workers)
 
     @classmethod
-    def of_clusters(cls, values: Floats, clusters: Groups, workers: Workers) -> "Borders":
+    def of_clusters(
+        cls, values: Floats, clusters: Groups, workers: Workers, others: Iterable[Floats] = ()
+    ) -> "Borders":
         """Clusters need have no cores, so all their rows count in full, unless they are wild."""
         labels, k = clusters.codes.astype(np.uint32), len(clusters.names)
         centres = _core.robust_centres(values, labels, k, workers).reshape(k, -1)
-        return cls._of(values, clusters, centres, 0, _core.REACH, workers)
+        lines = _lines(values, clusters, centres, 0, _core.REACH, workers)
+        return cls._judged(*lines, values, others, workers)
 
     @classmethod
-    def _of(
+    def _judged(
         cls,
+        lines: _core.Lines,
+        pairs: Ints,
         values: Floats,
-        rows: Groups,
-        centres: Floats,
-        n_nearest: int,
-        reach: float,
+        others: Iterable[Floats],
         workers: Workers,
     ) -> "Borders":
-        labels, sets = rows.codes.astype(np.uint32), np.flatnonzero(rows.sizes >= _core.FOLDS)
-        adjacent = {(a, b) for a, b in _core.adjacent_pairs(centres[sets], workers)}
-        chosen = sorted(adjacent | _rival_pairs(values, labels, centres, sets, n_nearest, workers))
-        pairs = sets[np.array(chosen, dtype=np.int64).reshape(-1, 2)]
-        marked = [(pair, key in adjacent) for pair, key in zip(pairs.tolist(), chosen, strict=True)]
-        lines = _core.Lines(values, labels, len(centres), marked, reach, workers)
+        """A row with gaps gets the mean of its verdicts in `values` and the `others`."""
         distance, inclusion, confidence, rival, crossed = lines.judge(values, _EXTENT, workers)
-        rival_codes = rival.view(np.int32).astype(np.int64)
-        return cls(lines, pairs, distance, inclusion, confidence, rival_codes, crossed)
+        count, crossings, least = 1, crossed.astype(np.int16), confidence.copy()
+        for version in others:
+            more = lines.judge(version, _EXTENT, workers)
+            for total, addend in zip((distance, inclusion, confidence), more[:3], strict=True):
+                total += addend
+            rival, least = np.where(more[2] < least, more[3], rival), np.minimum(least, more[2])
+            count, crossings = count + 1, crossings + more[4]
+        means = distance / count, inclusion / count, confidence / count
+        return cls(
+            lines, pairs, *means, rival.view(np.int32).astype(np.int64), 2 * crossings > count
+        )
+
+
+def _lines(
+    values: Floats, rows: Groups, centres: Floats, n_nearest: int, reach: float, workers: Workers
+) -> tuple[_core.Lines, Ints]:
+    labels, sets = rows.codes.astype(np.uint32), np.flatnonzero(rows.sizes >= _core.FOLDS)
+    adjacent = {(a, b) for a, b in _core.adjacent_pairs(centres[sets], workers)}
+    chosen = sorted(adjacent | _rival_pairs(values, labels, centres, sets, n_nearest, workers))
+    pairs = sets[np.array(chosen, dtype=np.int64).reshape(-1, 2)]
+    marked = [(pair, key in adjacent) for pair, key in zip(pairs.tolist(), chosen, strict=True)]
+    return _core.Lines(values, labels, len(centres), marked, reach, workers), pairs
 
 
 def _rival_pairs(

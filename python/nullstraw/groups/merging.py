@@ -71,7 +71,7 @@ def merge(
             gap = centres[a] - centres[b]
             before, confounded[a, b] = check(groups[a], groups[b], gap)
             distances[a, b] = before + float(np.sqrt(gap @ gap))
-        pairs = _mutually_nearest(sorted(open_pairs, key=distances.__getitem__))
+        pairs = first_for_both(sorted(open_pairs, key=distances.__getitem__))
         depths, profiles = _core.valleys(
             values, _relabelled(codes, owners), centres, pairs, workers
         )
@@ -100,11 +100,11 @@ def _relabelled(codes: Ints, owners: Ints) -> Codes:
     return labels
 
 
-def _mutually_nearest(by_distance: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def first_for_both(ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The pairs that come first for both of their groups. They can all be judged at once."""
     seen: set[int] = set()
     chosen = []
-    for pair in by_distance:
+    for pair in ranked:
         if seen.isdisjoint(pair):
             chosen.append(pair)
         seen.update(pair)

@@ -1,7 +1,9 @@
 """The user's clusters and the groups that they make, from which every test starts."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,9 @@ _MOST_COLUMNS = 64
 # An outlier's log distance from its group is this many robust SDs above the median.
 _REMOTE = 4.0
 
+#: For data with gaps: copies of the table's values, each with the gaps filled in another way.
+Versions = Callable[[], Iterable[Floats]]
+
 
 @dataclass(frozen=True, eq=False)
 class Partition:
@@ -35,26 +40,41 @@ class Partition:
     #: The rows as the lines see them: on `axes` if there are any, and less their batch's shift.
     values: Floats
     axes: Floats | None
+    shifts: Floats | None
+    versions: Versions
     merging: Merging
     workers: Workers
 
     @classmethod
     @single_threaded_libraries()
     def of(
-        cls, table: Table[Floats], clusters: Groups, strata: Groups | None, workers: Workers
+        cls,
+        table: Table[Floats],
+        clusters: Groups,
+        strata: Groups | None,
+        workers: Workers,
+        versions: Versions = tuple,
     ) -> "Partition":
         if (k := len(clusters.names)) > MAX_CLUSTERS:
             raise ValueError(f"clusters has {k:,} different labels; the most is {MAX_CLUSTERS:,}")
         values, axes = reduced(table.values, workers)
         if strata is None:
-            merging = merge(unrounded(values), clusters.codes, k, workers)
+            shifts, merging = None, merge(unrounded(values), clusters.codes, k, workers)
         else:
             counts = batch_counts(clusters, strata)
             shifts, merging = merge_across_batches(
                 unrounded(values), clusters.codes, strata.codes, counts, workers
             )
             values = values - shifts[strata.codes]
-        return cls(table, clusters, strata, values, axes, merging, workers)
+        return cls(table, clusters, strata, values, axes, shifts, versions, merging, workers)
+
+    def other_values(self) -> Iterator[Floats]:
+        """The `versions`, as the lines see them."""
+        for version in self.versions():
+            values = version if self.axes is None else version @ self.axes.T
+            if self.shifts is not None and self.strata is not None:
+                values = values - self.shifts[self.strata.codes]
+            yield values
 
     @cached_property
     def groups(self) -> Groups:
@@ -79,7 +99,9 @@ class Partition:
     @cached_property
     def borders(self) -> Borders:
         """Between the distinct groups."""
-        return Borders.of_groups(self.values, self.groups, self.merging.centres, self.workers)
+        return Borders.of_groups(
+            self.values, self.groups, self.merging.centres, self.workers, self.other_values()
+        )
 
     @property
     def placed(self) -> Ints:
@@ -90,7 +112,12 @@ class Partition:
     def outlier(self) -> Bools:
         """The rows that lie far from their group, or in one of a few rows that stand alone."""
         labels = self.groups.codes.astype(np.uint32)
-        scores = _core.remoteness(self.values, labels, len(self.distinct), self.workers)
+        scores = np.minimum.reduce(
+            [
+                _core.remoteness(values, labels, len(self.distinct), self.workers)
+                for values in chain([self.values], self.other_values())
+            ]
+        )
         alone = np.append(~self.distinct & self.distinct.any(), False)
         outlier: Bools = (scores > _REMOTE) | alone[self.groups.codes]
         return outlier

@@ -249,8 +249,11 @@ def _confidence(
     clusters, workers, k = study.clusters, study.run.workers, len(study.clusters.names)
     confidence, rivals = np.full(len(study.tested), np.nan), np.full(len(study.tested), -1)
     if k <= MAX_CLUSTERS:
-        values = reduced(table.values, workers)[0] if partition is None else partition.values
-        borders = Borders.of_clusters(values, clusters, workers)
+        if partition is None:
+            borders = Borders.of_clusters(reduced(table.values, workers)[0], clusters, workers)
+        else:
+            others = partition.other_values()
+            borders = Borders.of_clusters(partition.values, clusters, workers, others)
         has_line = (clusters.sizes >= _core.FOLDS)[study.labels]
         confidence = np.where(has_line, study.of_tested(borders.confidence), np.nan)
         rivals = study.of_tested(borders.rival).copy()

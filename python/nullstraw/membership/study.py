@@ -91,7 +91,9 @@ class Study:
             n_synthetic = max(1, n_rows // 10)
         n_synthetic = check_count("n_synthetic", n_synthetic, high=n_rows)
         if n_resamples is None:
-            count = default_count(n_rows, is_cheap=self.has_flat and refits is not None and refits.is_cheap)
+            count = default_count(
+                n_rows, is_cheap=self.has_flat and refits is not None and refits.is_cheap
+            )
             n_resamples = -(-count // n_synthetic)
         n_resamples = check_count("n_resamples", n_resamples)
         count = n_synthetic * n_resamples
