@@ -99,3 +99,11 @@ def test_most_jurkat_cells_are_members():
 def test_non_members_rarely_pass_with_other_algorithms(name, simulate):
     case = bench.Case("", lambda rng: simulate(rng, n=400), 3, 4)
     assert bench.measure(case, n_resamples=20, **bench.ALGORITHMS[name](3))[0].mean() <= 0.1
+
+
+def test_wild_rows_do_not_spoil_the_confidence_of_the_others():
+    X, truth = scenarios.in_a_row([300, 300], distance=4)
+    clean = ns.membership_test(X, truth, rng=0).confidence
+    X[:6] = -9999
+    spoilt = ns.membership_test(X, truth, rng=0).confidence
+    assert np.abs(spoilt - clean)[6:].mean() < 0.02
