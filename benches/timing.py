@@ -59,11 +59,3 @@ def extra_bytes(call: Callable[[], object]) -> int:
         done.set()
         watcher.join()
     return max(seen) - seen[0]
-
-
-def serial_share(call: Callable[[], object]) -> float:
-    """For a call on two threads: the time in which one is idle, over the time of both."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    call()
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    return (2 * wall - cpu) / cpu

@@ -44,7 +44,7 @@ def against_leiden() -> Iterable[Row]:
             "Leiden on 100,000": duration(theirs),
             "ratio": f"{ours / theirs:.2f}",
             "extra memory ÷ input": f"{extra / size:.2f}",
-            "serial share": f"{serial_share(audit):.0%}",
+            "serial share": f"{serial_share(audit, 1)[1]:.0%}",
         }
 
 

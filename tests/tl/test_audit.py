@@ -73,7 +73,8 @@ def test_scores_and_fold_changes_are_scanpys_where_the_groups_are_clear(cells, t
     np.testing.assert_allclose(ours["scores"], theirs["scores"], rtol=0.01, atol=0.02)
 
 
-def test_the_fold_change_of_counts_is_the_ratio_of_their_means(cells):
+def test_the_fold_change_of_a_few_counts_is_the_ratio_of_their_means(cells):
+    cells = cells[:, :50].copy()
     ns.tl.markers(cells, "four", layer="counts")
     counts, is_b = cells.to_df("counts"), cells.obs["kmeans"] == "B"
     found = scanpys_table(cells, "markers", "B").set_index("names")["logfoldchanges"]
@@ -234,3 +235,18 @@ def test_a_view_gets_the_result_and_its_parent_none(cells, tool, key):
         getattr(ns.tl, tool)(view, "four")
     assert key in view.uns
     assert repr(cells) == before
+
+
+def test_depth_makes_no_marker_among_raw_counts():
+    rng, kinds = np.random.default_rng(0), np.repeat([0, 1], 200)
+    rates = np.outer(1 + kinds, np.full(100, 20.0))
+    rates[kinds == 1, 0] *= 2
+    cells = anndata.AnnData(rng.poisson(rates).astype(np.float32))
+    cells.obsm["X_pca"] = rng.normal(size=(400, 3)) + np.outer(kinds, [9, 0, 0])
+    cells.obs["kind"] = kinds
+    counts = cells.X.copy()
+    ns.tl.markers(cells, "kind")
+    found = cells.uns["markers"]
+    assert found["names"]["1"][0] == "0"
+    assert (found["pvals_adj"]["1"] < 0.01).sum() < 5
+    np.testing.assert_array_equal(cells.X, counts)

@@ -14,6 +14,7 @@ from .._engine.memory import require_memory
 from .._engine.options import check_count
 from .._engine.run import Run
 from ..clustering.leiden import Leiden
+from .counts import are_counts, log_normalized
 from .label_fit import label_fit
 
 # With no more variables than this, scanpy builds its graph on X and ignores X_pca.
@@ -81,7 +82,13 @@ def genes(adata: Any, layer: str | None, use_raw: bool | None, *, otherwise: Mat
         return replace(otherwise, params={"use_raw": False})
     matrix = variables(adata.raw if use_raw else adata, layer)
     description = "raw" if use_raw else matrix.description
-    return replace(matrix, description=description, params={"layer": layer, "use_raw": use_raw})
+    params: dict[str, Any] = {"layer": layer, "use_raw": use_raw}
+    if are_counts(matrix.values):
+        # Or else every gene would mark the cells that were sequenced more deeply.
+        matrix = replace(matrix, values=log_normalized(matrix.values))
+        description += ", normalized for depth"
+        params["normalized"] = True
+    return replace(matrix, description=description, params=params)
 
 
 def _has_x(adata: Any) -> bool:

@@ -148,7 +148,7 @@ def _marker_record(
     order = np.argsort(-result.statistic, axis=1, kind="stable")
     fields: dict[str, np.ndarray] = {
         "scores": result.statistic.astype(np.float32),
-        "logfoldchanges": _log_fold_changes(adata, result, genes.values).astype(np.float32),
+        "logfoldchanges": _log_fold_changes(adata, result, genes).astype(np.float32),
         "pvals": result.pvalue,
         "pvals_adj": result.qvalue,
         "effects": result.effect,
@@ -162,14 +162,16 @@ def _marker_record(
     return stored
 
 
-def _log_fold_changes(adata: Any, result: MarkerResult, values: Any) -> Floats:
+def _log_fold_changes(adata: Any, result: MarkerResult, genes: Matrix) -> Floats:
     """As scanpy's, which takes the values for logarithms. Whole numbers are taken for counts."""
     means = np.array([result.mean, result.other_mean])
+    base = None if "normalized" in genes.params else adata.uns.get("log1p", {}).get("base")
+    values = genes.values
     some = values.flat if isinstance(values, np.ndarray) else values.data
     # Scaled genes have negative means, and so no fold change.
     with np.errstate(all="ignore"):
         if (some[:_VALUES_TO_TELL_COUNTS] % 1 > 0).any():
-            means = np.expm1(means * np.log(adata.uns.get("log1p", {}).get("base") or np.e))
+            means = np.expm1(means * np.log(base or np.e))
         changes: Floats = np.log2(means[0] + _TINY_MEAN) - np.log2(means[1] + _TINY_MEAN)
     return changes
 

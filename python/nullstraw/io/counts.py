@@ -8,7 +8,7 @@ from scipy import sparse
 _GENES, _COMPONENTS = 2000, 30
 # With no more variables than this, scanpy too clusters them as they are.
 _FEW_GENES = 50
-_CELLS_TO_JUDGE = 1000
+_CELLS_TO_JUDGE, _VALUES_TO_JUDGE = 1000, 100_000
 PREPARATION = (
     "These are raw counts. Left out cells without any, scaled the others to the median depth and "
     "took log(1 + x). "
@@ -18,10 +18,26 @@ PREPARATION = (
 
 def is_raw(adata: Any) -> bool:
     """Whether these are counts of many genes, of which nobody has made an embedding or a graph."""
-    if adata.obsm or adata.obsp or adata.n_vars <= _FEW_GENES or adata.X is None:
+    if adata.obsm or adata.obsp or adata.X is None:
         return False
-    first = sparse.csr_array(adata.X[:_CELLS_TO_JUDGE]).data
-    return bool(first.size and ((first >= 0) & (first == np.round(first))).all())
+    return are_counts(adata.X[:_CELLS_TO_JUDGE])
+
+
+def are_counts(genes: Any) -> bool:
+    if genes.shape[1] <= _FEW_GENES:
+        return False
+    first = (genes.data if sparse.issparse(genes) else genes.flat)[:_VALUES_TO_JUDGE]
+    return bool(first.any() and ((first >= 0) & (first % 1 == 0)).all())
+
+
+def log_normalized(counts: Any) -> Any:
+    """log(1 + x) of the counts, scaled to the median depth."""
+    scaled = sparse.csr_matrix(counts, dtype=np.float32, copy=True)
+    depth = np.ravel(scaled.sum(axis=1))
+    factors = np.median(depth[depth > 0]) / np.maximum(depth, 1)
+    scaled.data *= np.repeat(factors, np.diff(scaled.indptr))
+    np.log1p(scaled.data, out=scaled.data)
+    return scaled
 
 
 def prepared(adata: Any) -> Any:
@@ -30,7 +46,6 @@ def prepared(adata: Any) -> Any:
     The counts move to a layer.
     """
     from sklearn.decomposition import PCA
-    from sklearn.preprocessing import normalize
     from sklearn.utils.sparsefuncs import mean_variance_axis
 
     adata = adata.to_memory() if adata.isbacked else adata
@@ -39,8 +54,7 @@ def prepared(adata: Any) -> Any:
     if min(adata.shape) < 3:
         raise ValueError(f"there are only {adata.n_obs} cells and {adata.n_vars} genes with counts")
     adata.layers["counts_in_X" if "counts" in adata.layers else "counts"] = adata.X
-    counts = sparse.csr_matrix(adata.X, dtype=np.float32)
-    adata.X = (normalize(counts, norm="l1") * np.median(depth[depth > 0])).log1p()
+    adata.X = log_normalized(adata.X)
     variance = mean_variance_axis(adata.X, axis=0)[1]
     varies = (variance > 0) & (variance >= np.sort(variance)[-_GENES:][0])
     adata.var["highly_variable"] = varies

@@ -51,7 +51,7 @@ def markers(
     n_pcs : int, optional
         The number of leading columns of the embedding to use; by default, as many as the graph.
     layer : str, optional
-        The layer whose genes are tested as markers. They should be normalized and logarithmized.
+        The layer whose genes are tested as markers. Raw counts are first normalized for depth.
     use_raw : bool, optional
         Whether to take the genes from `raw`. As in scanpy, the default is to do so if `raw` exists
         and no `layer` is named, and otherwise to take them from `X`.

@@ -45,7 +45,9 @@ impl Kinds {
             shares: [above + 1.0, total / 20.0, total - above + 1.0],
             noise,
         };
-        let places = gathered(places, noise / 8.0);
+        let mut places = gathered(places, noise / 8.0);
+        // No kind could have made a row so far beyond the ends, and it would widen them all.
+        places.retain(|(place, _)| place.abs() < 0.5 + FREEDOM.sqrt() * noise);
         for _ in 0..STEPS {
             kinds = kinds.improved(&places);
         }
