@@ -60,10 +60,11 @@ def test_a_tight_group_beside_a_loose_one_keeps_both_their_rows():
     assert min(kept[truth == 0].mean(), kept[truth == 1].mean()) > 0.97
 
 
-def test_confidence_is_the_chance_that_the_label_is_right():
+@pytest.mark.parametrize("baseline", ["average", "flat"])
+def test_confidence_is_the_chance_that_the_label_is_right(baseline):
     X, truth = scenarios.in_a_row([5000, 5000], 3, distance=2.5)
     labels = X[:, 0] > 1.25
-    confidence = ns.membership_test(X, labels, rng=0).confidence
+    confidence = ns.membership_test(X, labels, baseline=baseline, rng=0).confidence
     exact = 1 / (1 + np.exp(-2.5 * np.abs(X[:, 0] - 1.25)))
     assert np.abs(confidence - exact).mean() < 0.02
     assert confidence.mean() == pytest.approx(np.mean(labels == truth), abs=0.02)

@@ -26,7 +26,7 @@ def is_raw(adata: Any) -> bool:
 def are_counts(genes: Any) -> bool:
     if genes.shape[1] <= _FEW_GENES:
         return False
-    first = (genes.data if sparse.issparse(genes) else genes.flat)[:_VALUES_TO_JUDGE]
+    first = (genes.flat if isinstance(genes, np.ndarray) else genes.data)[:_VALUES_TO_JUDGE]
     return bool(first.any() and ((first >= 0) & (first % 1 == 0)).all())
 
 

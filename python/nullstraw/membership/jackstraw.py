@@ -7,18 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import _core
 from .._engine.inputs import Table, as_covariates
 from .._engine.options import check_choice
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
-from .._engine.types import Floats, Ints, MatrixLike, Rng
+from .._engine.types import Floats, MatrixLike, Rng
 from .._linalg.covariates import covariate_basis
 from ..clustering.finding import are_labels, as_clustered, find_clustering, find_labels
-from ..clustering.kmeans import cluster_means
-from ..groups.borders import Borders
-from ..groups.partition import MAX_CLUSTERS, Partition, as_strata, reduced
+from ..groups.partition import Partition, as_strata
 from .average import against_average
+from .confidence import between_centres, on_lines
 from .flat import against_flat, flat_frame, testable_clusters
 from .inclusion import average_pip, checked_pi0, flat_pip, null_shares, qvalues
 from .result import Baseline, MembershipResult
@@ -143,8 +141,8 @@ def membership_test(
     with single_threaded_libraries():
         n_synthetic, n_resamples = study.counts
         outcomes, partition = {}, None
-        table = _without_covariates(table, basis[1:])
         if baseline != "flat":
+            table = _without_covariates(table, basis[1:])
             partition = Partition.of(table, labels, batches, run.workers)
             outcomes["average"] = against_average(study, partition)
         if frame is not None:
@@ -205,12 +203,14 @@ def _result(
     if partition is None:
         statistic, outlier = np.abs(statistic), np.zeros(table.shape[0], dtype=bool)
         testable = testable_clusters(pvalue, study.labels)
+        assert study.clustering is not None
+        confidence, rivals = between_centres(study, study.clustering.centres)
     else:
         pips.append(average_pip(partition, study, given_pi0))
         outlier = partition.outlier
+        confidence, rivals = on_lines(study, partition)
         testable = np.full(len(clusters.names), len(partition.borders.pairs) > 0)
     shares = null_shares(pvalue, study, given_pi0, cautious=cautious)
-    confidence, rivals = _confidence(table, study, partition)
     return MembershipResult(
         rows=table.rows,
         groups=clusters,
@@ -237,28 +237,3 @@ def _result(
         seed=study.run.seed,
         settings=settings,
     )
-
-
-def _confidence(
-    table: Table[Floats], study: Study, partition: Partition | None
-) -> tuple[Floats, Ints]:
-    """For each tested row, the chance that its label is right, and the likeliest other cluster.
-
-    Where its cluster has no line, the chance is unknown and the nearest centre stands in.
-    """
-    clusters, workers, k = study.clusters, study.run.workers, len(study.clusters.names)
-    confidence, rivals = np.full(len(study.tested), np.nan), np.full(len(study.tested), -1)
-    if k <= MAX_CLUSTERS:
-        if partition is None:
-            borders = Borders.of_clusters(reduced(table.values, workers)[0], clusters, workers)
-        else:
-            others = partition.other_values()
-            borders = Borders.of_clusters(partition.values, clusters, workers, others)
-        has_line = (clusters.sizes >= _core.FOLDS)[study.labels]
-        confidence = np.where(has_line, study.of_tested(borders.confidence), np.nan)
-        rivals = study.of_tested(borders.rival).copy()
-    if k > 1 and (lacking := np.flatnonzero(rivals < 0)).size:
-        centres = cluster_means(table.values, clusters.codes, k, workers)
-        rows = table.values[study.tested[lacking]]
-        rivals[lacking] = _core.rival_centres(rows, study.labels[lacking], centres, workers)
-    return confidence, rivals

@@ -1,0 +1,48 @@
+"""For each tested row: the chance that its label is right, and the likeliest other cluster."""
+
+import numpy as np
+from scipy.special import expit
+
+from .. import _core
+from .._engine.types import Floats, Ints
+from .._engine.workers import Workers
+from ..clustering.kmeans import cluster_means
+from ..groups.borders import Borders
+from ..groups.partition import Partition
+from .study import Study
+
+_CELLS_AT_ONCE = 2**17
+
+
+def on_lines(study: Study, partition: Partition) -> tuple[Floats, Ints]:
+    """Where a cluster has no line, the chance is unknown and the nearest centre is the rival."""
+    clusters, values, workers = study.clusters, partition.values, study.run.workers
+    borders = Borders.of_clusters(values, clusters, workers, partition.other_values())
+    has_line = (clusters.sizes >= _core.FOLDS)[study.labels]
+    rivals, k = study.of_tested(borders.rival), len(clusters.names)
+    if k > 1 and (lacking := np.flatnonzero(rivals < 0)).size:
+        centres = cluster_means(values, clusters.codes, k, workers)
+        rows = values[study.tested[lacking]]
+        rivals[lacking] = _core.rival_centres(rows, study.labels[lacking], centres, workers)
+    return np.where(has_line, study.of_tested(borders.confidence), np.nan), rivals
+
+
+def between_centres(study: Study, centres: Floats) -> tuple[Floats, Ints]:
+    """Against the next nearest centre, with the same Gaussian noise in every direction.
+
+    That suits the flat baseline, whose columns are exchangeable, and costs far less than lines.
+    """
+    values, labels, workers = study.values, study.labels, study.run.workers
+    if len(centres) == 1:
+        return np.ones(len(values)), np.full(len(values), -1)
+    rivals = _core.rival_centres(values, labels, centres, workers).astype(np.int64)
+    step = max(1, _CELLS_AT_ONCE // values.shape[1])
+
+    def squared_distances(start: int, _: Workers) -> Floats:
+        rows = slice(start, start + step)
+        offsets = (values[rows] - centres[each[rows]] for each in (labels, rivals))
+        return np.array([np.einsum("ij,ij->i", offset, offset) for offset in offsets])
+
+    own, other = np.hstack(list(workers.map(squared_distances, range(0, len(values), step))))
+    variance = max(own.mean(), 1e-12 * other.mean(), np.finfo(float).tiny) / values.shape[1]
+    return expit((other - own) / (2 * variance)), rivals
