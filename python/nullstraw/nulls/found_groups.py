@@ -1,5 +1,6 @@
 """The groups of a table, and each row's posterior between its own and its nearest rival."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from .._engine.grouping import Groups, members_of
 from .._engine.inputs import unnamed_table
 from .._engine.types import Bools, Floats, Ints
 from .._engine.workers import Workers
-from ..groups.search import find_groups
+from ..groups.partition import Partition, reduced
+from ..groups.search import find_groups, first_slice_count, sliced
 from .common_scale import common_scales
 from .sampler import Assignment
 from .tilted_mixture import Fit, Terms, converged
@@ -46,16 +48,36 @@ class Sides:
         return Assignment(np.array([self.own, self.rival]), np.array([1 - self.doubt, self.doubt]))
 
 
-def sides_by_stratum(values: Floats, strata: Ints, workers: Workers) -> list[Sides]:
+Search = Callable[[Floats, Groups | None, Workers], Partition]
+
+
+def full_search(values: Floats, batches: Groups | None, workers: Workers) -> Partition:
+    """The groups on the scale that shows the most."""
+    found = (find_groups(unnamed_table(view), batches, workers) for view in common_scales(values))
+    return max(found, key=lambda partition: np.count_nonzero(partition.distinct))
+
+
+def quick_search(values: Floats, batches: Groups | None, workers: Workers) -> Partition:
+    """The groups of one cut on one scale: enough to start a mixture, and to see the outliers."""
+    view = next(common_scales(values))
+    slices = sliced(reduced(view, workers)[0], first_slice_count(len(view)), workers)
+    return Partition.of(unnamed_table(view), slices, batches, workers)
+
+
+def sides_by_stratum(values: Floats, strata: Ints, search: Search, workers: Workers) -> list[Sides]:
     """A stratum takes the groups of all strata together, unless it shows more on its own.
 
     Together they have the rows to show a valley; apart, one cannot fill another's.
     """
     if not strata.any():
-        return [_sides(values, None, workers)]
-    together = _sides(values, _batches(strata), workers)
+        return [_sides(values, None, search, workers)]
+    together = _sides(values, _batches(strata), search, workers)
     return [
-        max(together[rows], _sides(values[rows], None, workers), key=lambda sides: sides.n_groups)
+        max(
+            together[rows],
+            _sides(values[rows], None, search, workers),
+            key=lambda sides: sides.n_groups,
+        )
         for rows in members_of(strata)
     ]
 
@@ -68,12 +90,11 @@ def _batches(strata: Ints) -> Groups | None:
     return Groups(codes, pd.Index(names)) if len(names) > 1 else None
 
 
-def _sides(values: Floats, batches: Groups | None, workers: Workers) -> Sides:
+def _sides(values: Floats, batches: Groups | None, search: Search, workers: Workers) -> Sides:
     if len(values) < 2 * _core.FOLDS or (values == values[0]).all():
         zeros = np.zeros(len(values), dtype=np.int64)
         return Sides(zeros, zeros, np.zeros(len(values)))
-    found = (find_groups(unnamed_table(view), batches, workers) for view in common_scales(values))
-    partition = max(found, key=lambda partition: np.count_nonzero(partition.distinct))
+    partition = search(values, batches, workers)
     own, borders = np.where(partition.outlier, -1, partition.groups.codes), partition.borders
     is_open = (own >= 0) & (borders.confidence < 1 - _SETTLED)
     doubt = np.minimum(1 - borders.confidence, 1 - _SETTLED)

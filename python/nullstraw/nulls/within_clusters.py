@@ -15,7 +15,7 @@ from .._engine.run import Run
 from .._engine.types import Floats, Ints
 from ..clustering.distinct import check_cluster_count
 from .base import NullModel
-from .found_groups import posterior, sides_by_stratum
+from .found_groups import full_search, posterior, quick_search, sides_by_stratum
 from .latent_classes import fit_classes
 from .sampler import Assignment, Sampler, on_columns
 from .shuffle import ShuffleSampler
@@ -121,7 +121,8 @@ class WithinClusters(NullModel):
         require_memory(
             8 * table.values.nbytes, "finding the groups", "pass labels or fewer columns"
         )
-        found = sides_by_stratum(table.values, strata, run.workers)
+        search = full_search if self.clusters is None else quick_search
+        found = sides_by_stratum(table.values, strata, search, run.workers)
         fits = []
         for stratum, (rows, sides) in enumerate(zip(members_of(strata), found, strict=True)):
             if not len(kept := np.flatnonzero(sides.own >= 0)):
