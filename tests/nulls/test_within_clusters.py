@@ -118,11 +118,14 @@ def correlations(X, null=None, rng=0):
 
 @pytest.mark.parametrize("clusters", [None, 3])
 def test_a_row_of_missing_value_codes_stays_put_and_makes_no_finding(clusters):
-    X = blobs(600, 6, 3, distance=8)[0]
-    X[7] = -999
-    result = correlations(X, ns.WithinClusters(clusters))
-    assert result.n_clusters == 3
-    assert (result.verdict == "not significant").all()
+    results = []
+    for seed in range(10):
+        X = blobs(600, 6, 3, distance=8, seed=seed)[0]
+        X[7] = -999
+        results.append(correlations(X, ns.WithinClusters(clusters)))
+    assert {result.n_clusters for result in results} == {3}
+    # At an FDR of 0.05, one data set in twenty has a finding by chance.
+    assert sum((result.verdict != "not significant").any() for result in results) <= 2
     assert (ns.WithinClusters(clusters).sample(X, 5, rng=0)[:, 7] == -999).all()
 
 
