@@ -35,7 +35,7 @@ def test_without_strata_it_is_one():
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("shift", [0, 8, 30])
 def test_a_kind_in_one_batch_only_is_kept_apart_and_named(shift, seed):
-    X, kinds, batches = batched([[200, 200], [200, 200], [0, 150]], shift, seed)
+    X, kinds, batches = batched([[200, 200], [200, 200], [1, 150]], shift, seed)
     result = ns.split_test(X, 10, strata=batches, rng=0)
     groups = result.merged_labels()
     assert adjusted_rand_score(kinds, groups) > 0.95

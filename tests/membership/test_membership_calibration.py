@@ -53,6 +53,14 @@ def test_an_uneven_blend_of_two_far_groups_is_no_member():
     assert (result.pvalue[20:] < 0.05).mean() > 0.97
 
 
+def test_a_blend_with_a_group_that_is_no_neighbour_is_no_member():
+    X, truth = scenarios.in_a_row([500] * 3, 30, distance=0)
+    X[:, :2] += np.array([[0, 0], [12, 4], [0, 40]])[truth]
+    X[:20, 1] += 6
+    result = ns.membership_test(X, truth, rng=0)
+    assert (result.pvalue[:20] < 0.05).mean() < 0.1
+
+
 def test_a_tight_group_beside_a_loose_one_keeps_both_their_rows():
     X, truth = scenarios.in_a_row([1000, 1000], 3, distance=0)
     X[truth == 1] = 3 * X[truth == 1] + [16, 0, 0]
