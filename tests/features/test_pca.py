@@ -140,3 +140,13 @@ def test_products_of_any_shape_are_cut_alike_on_any_threads(shape):
             one, three = compute(Workers(1)), compute(Workers(3))
         np.testing.assert_allclose(one, expected, atol=1e-9)
         np.testing.assert_array_equal(one, three)
+
+
+@pytest.mark.parametrize("shape", [(90, 20), (20, 90), (3, 2)])
+@pytest.mark.parametrize("n_threads", [2, 7])
+def test_threads_give_scipys_transpose(shape, n_threads):
+    X = sparse.csr_array((planted(shape, 1) - 0.5).clip(0) + np.eye(*shape))
+    one, more = (centred_columns(X, np.empty((shape[0], 0)), Workers(n))[0] for n in (1, n_threads))
+    for part in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(more.body, part), getattr(one.body, part))
+    np.testing.assert_array_equal(more.gram(Workers(n_threads)), one.gram(Workers()))

@@ -132,10 +132,10 @@ class SparseColumns(Columns):
         return offsets
 
     def gram(self, workers: Workers) -> Floats:
-        lines, across = self.body, self.body.T.tocsr()
+        lines, across = self.body, _transposed(self.body, workers)
         ours, theirs = self.offsets, self.basis.T
         if not self.is_tall:
-            lines, across = across, across.T.tocsr()  # this also sorts a permuted body
+            lines, across = across, _transposed(across, workers)  # this also sorts a permuted body
             ours, theirs = theirs, ours
         total = np.zeros((self.gram_size, self.gram_size))
         _core.add_lower_gram(_arrays(lines), _arrays(across), total, workers)
@@ -145,7 +145,12 @@ class SparseColumns(Columns):
 
     def combine(self, weights: Floats, workers: Workers) -> Floats:
         sums = _times_sparse(weights, self.body, workers)
-        sums += (self.basis.T @ (weights @ self.offsets).T).T
+        shifts = (weights @ self.offsets).T
+
+        def centre(rows: slice) -> None:
+            sums.T[rows] += self.basis.T[rows] @ shifts
+
+        _over_lines(centre, sums.T, workers)
         return sums
 
     def project(self, vectors: Floats, workers: Workers) -> Floats:
@@ -164,7 +169,7 @@ class SparseColumns(Columns):
         body.has_sorted_indices = body.has_canonical_format = False
         if len(self.basis) > 1:
             # Residuals are dense, so the values themselves stand in for them.
-            unfitted = _sparse_squares(body) - ((body @ self.basis.T) ** 2).sum(axis=1)
+            unfitted = _sparse_squares(body, workers) - ((body @ self.basis.T) ** 2).sum(axis=1)
             body.data *= np.repeat(self._stretch(unfitted), np.diff(starts))
 
 
@@ -181,21 +186,23 @@ def centred_columns(values: Any, covariates: Floats, workers: Workers) -> tuple[
     """
     basis = covariate_basis(covariates)
     is_dense = isinstance(values, np.ndarray)
-    body, varying = _centre_dense(values, workers) if is_dense else _centre_sparse(values)
+    body, varying = _centre_dense(values, workers) if is_dense else _centre_sparse(values, workers)
     if varying.size == 0:
         raise ValueError("every column of X is constant, so it has no principal components")
     if is_dense:
         fits, squares = _scale_dense(body, basis, workers)
     else:
         body.data /= _largest(body.data)
-        fits, squares = body @ basis.T, _sparse_squares(body)
+        fits, squares = body @ basis.T, _sparse_squares(body, workers)
     unfitted = np.maximum(0, squares - (fits**2).sum(axis=1))
     fits[:, 0] = 0
     return (DenseColumns if is_dense else SparseColumns)(body, basis, fits, unfitted), varying
 
 
 def _over_lines(work: Callable[[slice], T], lines: Floats, workers: Workers) -> list[T]:
-    return list(in_strips(work, len(lines), max(1, _CELLS_PER_STRIP // lines.shape[1]), workers))
+    return list(
+        in_strips(work, len(lines), max(1, _CELLS_PER_STRIP // max(1, lines.shape[1])), workers)
+    )
 
 
 def _largest(values: Floats) -> float:
@@ -234,9 +241,9 @@ def _scale_dense(body: Floats, basis: Floats, workers: Workers) -> tuple[Floats,
     return np.concatenate(fits), np.concatenate(squares)
 
 
-def _centre_sparse(values: Any) -> tuple[Any, Ints]:
+def _centre_sparse(values: Any, workers: Workers) -> tuple[Any, Ints]:
     require_memory(40 * values.nnz, "copies of X's entries", "pass fewer rows or columns")
-    body = values.T.tocsr(copy=True)
+    body = _transposed(values, workers)
     # A column without zeros may have a mean that dwarfs its spread. Any other has a squared mean
     # below n times its variance, so centring it later loses few digits.
     for column in np.flatnonzero(np.diff(body.indptr) == body.shape[1]):
@@ -263,10 +270,28 @@ def _times_sparse(vectors: Floats, matrix: Any, workers: Workers) -> Floats:
     return out
 
 
-def _sparse_squares(body: Any) -> Floats:
-    squares: Floats = np.add.reduceat(body.data**2, body.indptr[:-1])
-    return squares
+def _transposed(matrix: Any, workers: Workers) -> Any:
+    if workers.n_threads == 1 or not matrix.has_sorted_indices:
+        return matrix.T.tocsr(copy=True)
+    starts = np.zeros(matrix.shape[1] + 1, dtype=np.int64)
+    positions, values = np.empty(matrix.nnz, dtype=np.int32), np.empty(matrix.nnz)
+    _core.transpose_sparse(_arrays(matrix), starts, positions, values, workers)
+    # With wide starts, SciPy would widen the positions too.
+    pointers = starts.astype(np.int32) if matrix.nnz < 2**31 else starts
+    return sparse.csr_array((values, positions, pointers), shape=matrix.shape[::-1])
+
+
+def _sparse_squares(body: Any, workers: Workers) -> Floats:
+    def squares(lines: slice) -> Floats:
+        starts = body.indptr[lines.start : lines.stop + 1]
+        entries = body.data[starts[0] : starts[-1]]
+        sums: Floats = np.add.reduceat(entries**2, starts[:-1] - starts[0])
+        return sums
+
+    step = max(1, _CELLS_PER_STRIP * body.shape[0] // body.nnz)
+    return np.concatenate(list(in_strips(squares, body.shape[0], step, workers)))
 
 
 def _arrays(matrix: Any) -> tuple[Ints, Any, Floats]:
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
+    positions = np.ascontiguousarray(matrix.indices, dtype=np.int32)
+    return matrix.indptr.astype(np.int64), positions, np.ascontiguousarray(matrix.data)

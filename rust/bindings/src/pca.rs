@@ -52,6 +52,23 @@ fn scatter_lines(
 }
 
 #[pyfunction]
+fn transpose_sparse(
+    matrix: CompressedArrays,
+    mut starts: PyReadwriteArray1<i64>,
+    mut positions: PyReadwriteArray1<i32>,
+    mut values: PyReadwriteArray1<f64>,
+    workers: Workers,
+) -> PyResult<()> {
+    let (py, matrix) = (starts.py(), matrix.view()?);
+    let out = (
+        starts.as_slice_mut()?,
+        positions.as_slice_mut()?,
+        values.as_slice_mut()?,
+    );
+    workers.run(py, |context| sparse::transpose(matrix, out, context))
+}
+
+#[pyfunction]
 fn add_lower_gram(
     matrix: CompressedArrays,
     transpose: CompressedArrays,
@@ -87,6 +104,7 @@ fn swap_columns(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(shuffle_lines, module)?)?;
     module.add_function(wrap_pyfunction!(scatter_lines, module)?)?;
+    module.add_function(wrap_pyfunction!(transpose_sparse, module)?)?;
     module.add_function(wrap_pyfunction!(add_lower_gram, module)?)?;
     module.add_function(wrap_pyfunction!(swap_columns, module)?)
 }

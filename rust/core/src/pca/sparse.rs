@@ -1,4 +1,6 @@
-//! The dense Gram matrix of a sparse matrix.
+//! The transpose and the dense Gram matrix of a sparse matrix.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -18,6 +20,67 @@ impl Compressed<'_> {
         let entries = self.positions[span.clone()].iter().zip(&self.values[span]);
         entries.map(|(&position, &value)| (position as usize, value))
     }
+
+    /// Calls `visit(line, position − range.start, value)` for the entries at `range`. The positions
+    /// in each line must ascend.
+    fn each_within(
+        &self,
+        range: &Range<usize>,
+        context: &Context,
+        mut visit: impl FnMut(usize, usize, f64),
+    ) -> Result<(), Cancelled> {
+        (self.starts.windows(2).enumerate()).try_for_each(|(line, span)| {
+            let span = span[0] as usize..span[1] as usize;
+            let (positions, values) = (&self.positions[span.clone()], &self.values[span]);
+            let [first, end] = [range.start, range.end]
+                .map(|at| positions.partition_point(|&p| (p as usize) < at));
+            for (&position, &value) in positions[first..end].iter().zip(&values[first..end]) {
+                visit(line, position as usize - range.start, value);
+            }
+            context.check()
+        })
+    }
+}
+
+/// Writes the transpose of `matrix`, in whose lines the positions must ascend. `starts` are zeros.
+pub fn transpose(
+    matrix: Compressed,
+    (starts, mut positions, mut values): (&mut [i64], &mut [i32], &mut [f64]),
+    context: &Context,
+) -> Result<(), Cancelled> {
+    let n = starts.len() - 1;
+    let share = n.div_ceil(rayon::current_num_threads()).max(1);
+    let range = |part: usize| part * share..n.min((part + 1) * share);
+    (starts[1..].par_chunks_mut(share).enumerate()).try_for_each(|(part, counts)| {
+        matrix.each_within(&range(part), context, |_, position, _| {
+            counts[position] += 1
+        })
+    })?;
+    for line in 0..n {
+        starts[line + 1] += starts[line];
+    }
+    let parts = (0..n.div_ceil(share)).map(range).map(|range| {
+        let size = (starts[range.end] - starts[range.start]) as usize;
+        let entries = (
+            positions.split_off_mut(..size),
+            values.split_off_mut(..size),
+        );
+        (
+            range,
+            entries
+                .0
+                .zip(entries.1)
+                .expect("there is room for every entry"),
+        )
+    });
+    (parts.collect::<Vec<_>>().into_par_iter()).try_for_each(|(range, (positions, values))| {
+        let own = &starts[range.clone()];
+        let mut next: Vec<usize> = own.iter().map(|start| (start - own[0]) as usize).collect();
+        matrix.each_within(&range, context, |line, position, value| {
+            (positions[next[position]], values[next[position]]) = (line as i32, value);
+            next[position] += 1;
+        })
+    })
 }
 
 /// Adds the lower triangle of `matrix` times `transpose` to `out`. The positions in each line of
