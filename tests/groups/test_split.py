@@ -48,6 +48,11 @@ def test_a_large_cloud_that_is_not_gaussian_is_one_group(kind, n_columns):
     assert [ns.split_test(X, k, rng=0).n_groups for k in (2, 3, 6)] == [1, 1, 1]
 
 
+def test_a_tail_that_falls_as_a_power_is_no_shoulder():
+    X = np.random.default_rng(0).pareto(5, size=(100_000, 1))
+    assert [ns.split_test(X, k, rng=0).n_groups for k in (2, 3, 6)] == [1, 1, 1]
+
+
 @pytest.mark.parametrize("transform", [np.asarray, np.log1p])
 def test_the_steps_between_counts_are_no_valleys(transform):
     counts = np.random.default_rng(0).poisson(1.5, size=(5000, 3))
@@ -96,10 +101,13 @@ def test_many_clusters_and_many_rows():
     assert len(result.pairs) < 20
 
 
-def test_wild_rows_inside_a_cluster_hide_no_valley():
+def test_wild_rows_inside_a_cluster_hide_no_valley_and_cost_no_member():
     X, labels = in_a_row([300, 300, 300], distance=7)
-    X[300:306] = -9999
-    assert ns.split_test(X, labels).n_groups == 3
+    X[300:340] = -1e6
+    result = ns.audit(X, labels, rng=0)
+    assert result.split.n_groups == 3
+    assert np.flatnonzero(result.membership.outlier).tolist() == list(range(300, 340))
+    assert result.keep()[340:600].mean() > 0.95
 
 
 def test_labels_that_ignore_the_data_are_not_apart():
@@ -161,9 +169,9 @@ def test_the_result_is_the_same_on_any_threads_widths_layouts_and_scales(on_ever
 
 def test_the_order_of_the_rows_hardly_matters():
     X, labels = in_a_row([40, 40], 20, distance=6)
-    orders = [np.random.default_rng(seed).permutation(80) for seed in range(40)]
+    orders = [np.random.default_rng(seed).permutation(80) for seed in range(60)]
     depths = [ns.split_test(X[order], labels[order]).statistic[0] for order in orders]
-    assert np.std(depths) < 0.35
+    assert np.std(depths) < 0.12
 
 
 def test_an_error_in_the_algorithm_comes_through():
