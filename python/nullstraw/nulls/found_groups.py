@@ -24,6 +24,9 @@ _SETTLED = 1e-4
 _FEWEST_CROSSINGS = 0.5
 # This bounds the cost of allowing for correlations inside the groups.
 _MOST_LINKED = 64
+# A missed group gives false findings, and a false one only costs power. So a valley that is as
+# likely as not to be chance counts here.
+_LEVEL = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,10 @@ Search = Callable[[Floats, Groups | None, Workers], Partition]
 
 def full_search(values: Floats, batches: Groups | None, workers: Workers) -> Partition:
     """The groups on the scale that shows the most."""
-    found = (find_groups(unnamed_table(view), batches, workers) for view in common_scales(values))
+    found = (
+        find_groups(unnamed_table(view), batches, workers, level=_LEVEL)
+        for view in common_scales(values)
+    )
     return max(found, key=lambda partition: np.count_nonzero(partition.distinct))
 
 

@@ -32,7 +32,8 @@ _GUIDES = {
         "marks one that this structure does not explain. On the right, a pair above the line is "
         "more strongly correlated in the real data than in the random data.",
         "Each line is a pair of columns. Its verdict is “high” if the correlation is stronger than "
-        "in the random data, and “low” if it is weaker. " + _QVALUE,
+        "in the random data, and “low” if it is weaker. Where the table has “within”, that is the "
+        "correlation inside the clusters, and a “reversal” has the other sign there. " + _QVALUE,
     ),
     "FeatureResult": (
         "Columns that drive the components",
