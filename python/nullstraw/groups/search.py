@@ -24,20 +24,17 @@ def find_groups(
     strata: Groups | None,
     workers: Workers,
     versions: Versions = tuple,
-    level: float | None = None,
+    level: float = LEVEL,
 ) -> Partition:
     """Its clusters are the groups that were found, numbered from the largest down.
 
-    The cut has a seed of its own, so the groups are the same in every run. A `level` replaces
-    the default bar for a valley's p-value, which rises with the number of groups.
+    The cut has a seed of its own, so the groups are the same in every run.
     """
     values, n_rows = reduced(table.values, workers)[0], table.shape[0]
     most = max(1, min(MAX_CLUSTERS, n_rows // _core.FOLDS))
     k = first_slice_count(n_rows)
     while True:
-        slices = Partition.of(
-            table, sliced(values, k, workers), strata, workers, versions, level or LEVEL
-        )
+        slices = Partition.of(table, sliced(values, k, workers), strata, workers, versions, level)
         # With under two slices to a group, some slices may hold two groups.
         if k == most or 2 * np.count_nonzero(slices.distinct) <= k:
             break
@@ -45,14 +42,14 @@ def find_groups(
     # A union of slices has a ragged edge, which the lines straighten.
     codes = slices.placed
     while True:
-        found = Partition.of(table, _by_size(codes), strata, workers, versions, level or LEVEL)
+        found = Partition.of(table, _by_size(codes), strata, workers, versions, level)
         codes, gaps = found.groups.codes, found.merging.gaps
         if found.merging.joins:
             continue
         # Nobody proposed these groups, so they must hold with Bonferroni's allowance for them all.
         owners = np.arange(k := len(found.groups.names))
-        weak = [gap for gap in gaps if gap.pvalue * (k - 1) >= LEVEL]
-        if level or not weak:
+        weak = [gap for gap in gaps if gap.pvalue * (k - 1) >= level]
+        if not weak:
             return found
         weak.sort(key=lambda gap: -gap.pvalue)
         for a, b in first_for_both([(gap.left[0], gap.right[0]) for gap in weak]):
