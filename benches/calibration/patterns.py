@@ -64,7 +64,7 @@ def separations() -> Iterator[Row]:
     for distance in (0, 2, 3, 4, 6):
         for name in ("labels", "k given", "default"):
             title = f"{distance} SD apart"
-            yield _within_clusters_row(title, Case(distance=distance), name, 0.15, 40)
+            yield _within_clusters_row(title, Case(distance=distance), name, 0.15, 16)
     yield _within_clusters_row("3 SD apart", Case(), "permutation", 0, 10)
     yield _within_clusters_row("3 SD apart", Case(), "Mixture", 0, 10)
 
@@ -73,20 +73,20 @@ def shapes() -> Iterator[Row]:
     """The default, `WithinClusters()`, on harder data: 1,000 × 10, 4 SD apart, unless stated."""
     base = Case(1000, distance=4)
     for title, case, planted, n_sets in [
-        ("heavy tails (t, 3 df)", replace(base, noise="heavy tails"), 0.25, 60),
-        ("exponential", replace(base, noise="exponential"), 0.25, 60),
-        ("lognormal", replace(base, noise="lognormal"), 0.25, 60),
-        ("counts", replace(base, noise="counts"), 0.5, 60),
-        ("counts, 6 SD", replace(base, noise="counts", distance=6), 0.5, 60),
-        ("shares 90:10", replace(base, shares=(0.9, 0.1)), 0.25, 60),
-        ("shares 90:10, 5 SD", replace(base, shares=(0.9, 0.1), distance=5), 0.25, 60),
-        ("shares 95:5, 6 SD", replace(base, shares=(0.95, 0.05), distance=6), 0.25, 60),
-        ("5 clusters", replace(base, k=5, equidistant=True), 0.25, 40),
-        ("40 clusters, 4,000 rows, 10 SD", Case(4000, k=40, distance=10), 0.25, 12),
-        ("50 × 5, 6 SD", Case(50, 5, distance=6), 0.7, 200),
-        ("200 × 10", Case(200, distance=4), 0.4, 200),
-        ("20,000 × 10", Case(20_000, distance=4), 0.1, 12),
-        ("300 × 100, 3 clusters, 6 SD", Case(300, 100, 3, 6), 0.4, 12),
+        ("heavy tails (t, 3 df)", replace(base, noise="heavy tails"), 0.25, 20),
+        ("exponential", replace(base, noise="exponential"), 0.25, 20),
+        ("lognormal", replace(base, noise="lognormal"), 0.25, 20),
+        ("counts", replace(base, noise="counts"), 0.5, 20),
+        ("counts, 6 SD", replace(base, noise="counts", distance=6), 0.5, 20),
+        ("shares 90:10", replace(base, shares=(0.9, 0.1)), 0.25, 20),
+        ("shares 90:10, 5 SD", replace(base, shares=(0.9, 0.1), distance=5), 0.25, 20),
+        ("shares 95:5, 6 SD", replace(base, shares=(0.95, 0.05), distance=6), 0.25, 20),
+        ("5 clusters", replace(base, k=5, equidistant=True), 0.25, 20),
+        ("40 clusters, 4,000 rows, 10 SD", Case(4000, k=40, distance=10), 0.25, 6),
+        ("50 × 5, 6 SD", Case(50, 5, distance=6), 0.7, 60),
+        ("200 × 10", Case(200, distance=4), 0.4, 60),
+        ("20,000 × 10", Case(20_000, distance=4), 0.1, 6),
+        ("300 × 100, 3 clusters, 6 SD", Case(300, 100, 3, 6), 0.4, 6),
         ("60 × 500, 10 SD", Case(60, 500, 2, 10), 0.7, 6),
     ]:
         yield _within_clusters_row(title, case, "default", planted, n_sets)

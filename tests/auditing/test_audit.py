@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -68,6 +70,20 @@ def test_features_are_tested_in_place_of_x():
     genes = sparse.csr_array(np.random.default_rng(0).poisson(0.3 + np.outer(truth, [0, 2, 0])))
     result = ns.audit(X, features=genes, feature_names=["a", "b", "c"], rng=0)
     assert set(result.markers.top(fdr=0.001).column) == {"b"}
+
+
+@pytest.mark.parametrize("call", [ns.audit, ns.split_test, ns.marker_test])
+def test_a_wide_sparse_matrix_is_never_made_dense(call):
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1, 2], 300)
+    marked = rng.poisson(0.1 + 2 * (np.arange(30) % 3 == truth[:, None]))
+    X = sparse.hstack([marked, sparse.random_array((900, 50_000), density=2e-4, rng=rng)], "csr")
+    tracemalloc.start()
+    result = call(X, 2 * truth + np.arange(900) % 2, rng=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 900 * 50_000 / 3
+    assert "3 distinct groups" in result.summary()
+    assert call is ns.split_test or "of 50,030 columns" in result.summary()
 
 
 @pytest.mark.parametrize(("n_rows", "k"), [(40, 2), (3000, 40)])

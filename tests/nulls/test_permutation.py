@@ -10,7 +10,7 @@ from tests.strategies import matrices, seeds
 
 @given(matrices(), st.sampled_from([0, 1, None]), seeds)
 def test_values_stay_in_their_column_row_or_matrix(X, axis, seed):
-    if X.shape[0] < 2:
+    if X.shape[0] < 2 and axis == 0:
         with pytest.raises(ValueError, match="at least 2 rows"):
             ns.Permutation(axis).sample(X, 2, rng=seed)
         return

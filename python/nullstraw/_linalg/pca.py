@@ -1,6 +1,7 @@
 """Principal components that keep every column accurate, whatever its scale."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,14 +59,15 @@ def principal_components(values: Floats) -> Components:
     return Components(mean, scores, (rotation * signs).T @ weights)
 
 
-def leading_axes(values: Floats, count: int, workers: Workers) -> Floats:
+def leading_axes(values: Any, count: int, workers: Workers) -> Floats:
     """The directions of up to `count` leading components, as orthonormal rows.
 
     They are found to about a percent, which is far quicker than all components exactly.
+    `values` may be sparse.
     """
-    if (values == values[0]).all():
+    if (values.min(axis=0) != values.max(axis=0)).sum() == 0:
         return np.empty((0, values.shape[1]))
-    columns, varying = centred_columns(values, np.empty((len(values), 0)), workers)
+    columns, varying = centred_columns(values, np.empty((values.shape[0], 0)), workers)
     gram = Gram.of(columns, workers)
     _, vectors = gram.leading(min(count, gram.size), lambda values: 0.01 * values)
     loadings = (

@@ -11,8 +11,8 @@ from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
 from .._linalg.pca import plane
-from ..clustering.finding import as_clustered, find_labels, is_pipeline
-from ..groups.partition import Partition, Versions, as_strata
+from ..clustering.finding import are_labels, as_clustered, find_labels, is_pipeline
+from ..groups.partition import Partition, Versions, as_strata, compact
 from ..groups.search import find_groups
 from ..groups.split import split_result
 from ..markers.comparing import markers_of
@@ -89,9 +89,10 @@ def audit(
     """
     run = Run.start(rng, n_jobs, progress)
     versions: Versions = tuple
+    numbers = compact(X, run.workers) if clusters is None or are_labels(clusters) else X
     if is_pipeline(clusters):
         table, clusters, _ = as_clustered(X, clusters, None, run)
-    elif np.isnan((table := _measurements(X)).values.min()):
+    elif np.isnan((table := _measurements(numbers)).values.min()):
         versions = Filling.fit(table.values, run.workers).versions
         table = replace(table, values=next(iter(versions())))
     batches = as_strata(strata, table)

@@ -10,13 +10,13 @@ import numpy as np
 
 from .. import _core
 from .._engine.grouping import Groups
-from .._engine.inputs import Table, as_groups
+from .._engine.inputs import Table, as_groups, as_sparse_table, is_sparse
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Bools, Floats, Ints, MatrixLike
 from .._engine.workers import Workers
 from .._linalg.pca import leading_axes
-from ..clustering.finding import as_clustered, find_labels
+from ..clustering.finding import are_labels, as_clustered, find_labels, is_pipeline
 from .batches import batch_counts, merge_across_batches
 from .borders import Borders, nearest_first
 from .merging import LEVEL, Merging, merge
@@ -126,6 +126,8 @@ class Partition:
 
 def partition_of(X: MatrixLike, clusters: Any, algorithm: Any, strata: Any, run: Run) -> Partition:
     """From the arguments of a public call. Labels may come from any algorithm."""
+    if are_labels(clusters) and not is_pipeline(algorithm):
+        X = compact(X, run.workers)
     table, clusters, last_step = as_clustered(X, clusters, algorithm, run)
     batches = as_strata(strata, table)
     labels = find_labels(table, clusters, last_step, run.child(0))
@@ -136,7 +138,15 @@ def as_strata(strata: Any, table: Table[Any]) -> Groups | None:
     return None if strata is None else as_groups(strata, table, name="strata", noise=False)
 
 
-def reduced(values: Floats, workers: Workers) -> tuple[Floats, Floats | None]:
+@single_threaded_libraries()
+def compact(X: MatrixLike, workers: Workers) -> MatrixLike:
+    """A wide sparse matrix is reduced at once, so that it is never made dense."""
+    if not (is_sparse(X) and X.ndim == 2 and X.shape[1] > _MOST_COLUMNS):
+        return X
+    return reduced(as_sparse_table(X).values, workers)[0]
+
+
+def reduced(values: Any, workers: Workers) -> tuple[Floats, Floats | None]:
     """Wide data on its leading principal components, and their axes."""
     if values.shape[1] <= _MOST_COLUMNS:
         return values, None

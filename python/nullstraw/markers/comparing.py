@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from .. import fdr
+from .._engine.inputs import is_sparse
 from .._engine.options import check_choice
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
+from ..clustering.finding import are_labels
 from ..groups.partition import Partition, partition_of
 from .columns import as_columns
 from .feedback import missing_information
@@ -97,7 +99,7 @@ def marker_test(
     return markers_of(
         partition_of(X, clusters, algorithm, strata, run),
         run,
-        features=features,
+        features=X if features is None and is_sparse(X) and are_labels(clusters) else features,
         feature_names=feature_names,
         against=against,
         settings={"strata": strata, "algorithm": algorithm},
