@@ -1,6 +1,7 @@
 //! Valleys between groups, and rows against their borders.
 
-use nullstraw_core::groups::borders::{self, Move};
+use nullstraw_core::groups::borders;
+use nullstraw_core::groups::synthetic::Move;
 use nullstraw_core::groups::{self, members_of, neighbours, spread, valley};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;

@@ -1,7 +1,6 @@
 //! The borders between groups, and what they say about each row.
 
 use fearless_simd::dispatch;
-use rand::RngExt;
 use rayon::prelude::*;
 
 use super::kinds::Kinds;
@@ -9,20 +8,19 @@ use super::line::Line;
 use super::sample::entries;
 use super::{folds_of, in_pieces, members_of};
 use crate::parallel::{Cancelled, Context};
-use crate::rng::stream;
 use crate::rows::Rows;
 use crate::simd::Level;
 
 /// The label of a row that has none, or no rival.
 pub const NONE: u32 = u32::MAX;
 
-struct Border {
-    pair: [usize; 2],
-    line: Line,
-    kinds: Kinds,
-    step: Vec<f64>,
+pub(super) struct Border {
+    pub pair: [usize; 2],
+    pub line: Line,
+    pub kinds: Kinds,
+    pub step: Vec<f64>,
     /// Whether the two groups touch, with no third one between them.
-    adjacent: bool,
+    pub adjacent: bool,
 }
 
 impl Border {
@@ -34,7 +32,7 @@ impl Border {
 
     /// The distance from the border in units of the noise, positive on the side of `group`.
     #[inline(always)]
-    fn distance(&self, place: f64, group: usize) -> f64 {
+    pub fn distance(&self, place: f64, group: usize) -> f64 {
         self.sign(group) * (place - self.kinds.means[1]) / self.kinds.noise
     }
 }
@@ -53,19 +51,20 @@ pub struct Verdict {
     pub crossed: bool,
 }
 
-/// A synthetic non-member: a real row, moved by `amount` steps along the line of a border.
-#[derive(Clone, Copy)]
-pub struct Move {
-    pub border: u32,
-    pub amount: f64,
-}
+const UNRIVALLED: Verdict = Verdict {
+    distance: f64::INFINITY,
+    inclusion: 1.0,
+    confidence: 1.0,
+    rival: NONE,
+    crossed: false,
+};
 
 pub struct Borders {
-    borders: Vec<Border>,
+    pub(super) borders: Vec<Border>,
     /// For each group, the numbers of its borders.
     around: Vec<Vec<usize>>,
-    labels: Vec<u32>,
-    folds: Vec<u8>,
+    pub(super) labels: Vec<u32>,
+    pub(super) folds: Vec<u8>,
 }
 
 impl Borders {
@@ -158,10 +157,11 @@ impl Borders {
         in_pieces(rows.count(), context, |_, indices, out| {
             dispatch!(context.level, _ => for index in indices {
                 let (row, group) = (rows.row(index), self.labels[index] as usize);
-                let mut verdict = Verdict { distance: f64::INFINITY, inclusion: 1.0, confidence: 1.0, rival: NONE, crossed: false };
+                let mut verdict = UNRIVALLED;
                 let (mut least_odds, mut against) = (f64::INFINITY, 0.0);
                 for (_, border) in self.around(group) {
-                    let (place, kinds) = (border.line.place(row, self.folds[index].into()), &border.kinds);
+                    let place = border.line.place(row, self.folds[index].into());
+                    let kinds = &border.kinds;
                     let side = usize::from(border.pair[1] == group);
                     let half_gap = border.distance(kinds.means[0], border.pair[0]);
                     let distance = border.distance(place, group) - (half_gap - extent).max(0.0);
@@ -179,86 +179,8 @@ impl Borders {
         })
     }
 
-    /// A move for each of `donors`, which puts it on a border of its group with its own noise. That
-    /// noise is taken around a kind drawn from its posterior: around its label, it would be cut
-    /// off at the border.
-    pub fn draw(
-        &self,
-        rows: Rows,
-        donors: &[u32],
-        seed: u64,
-        context: &Context,
-    ) -> Result<Vec<Move>, Cancelled> {
-        in_pieces(donors.len(), context, |piece, indices, out| {
-            let mut stream = stream(seed, piece as u64);
-            for &donor in &donors[indices] {
-                let donor = donor as usize;
-                let adjacent = || {
-                    self.around(self.labels[donor] as usize)
-                        .filter(|(_, b)| b.adjacent)
-                };
-                let choice = stream.random_range(0..adjacent().count().max(1));
-                let Some((number, border)) = adjacent().nth(choice) else {
-                    out.push(Move {
-                        border: NONE,
-                        amount: 0.0,
-                    });
-                    continue;
-                };
-                let place = border.line.place(rows.row(donor), self.folds[donor].into());
-                let (chances, luck) = (border.kinds.heavy_posterior(place), stream.random::<f64>());
-                let own = 2 * usize::from(border.pair[1] == self.labels[donor] as usize);
-                let kinds = [own, 1, 2 - own];
-                let kind = kinds[usize::from(luck > chances[own])
-                    + usize::from(luck > chances[own] + chances[1])];
-                let amount = border.kinds.means[1] - border.kinds.means[kind];
-                out.push(Move {
-                    border: number as u32,
-                    amount,
-                });
-            }
-        })
-    }
-
-    /// For each synthetic row, its group and its distance from that group's nearest border.
-    ///
-    /// `synthetic(i)` gives a donor, its move, and the group that a refit put it in. With none, it
-    /// joins the group on whose side it lies. Distances count without a sign: many synthetic
-    /// rows together drag a refit's boundary to one side, as a few real ones would not.
-    pub fn place_synthetic(
-        &self,
-        rows: Rows,
-        count: usize,
-        synthetic: impl Fn(usize) -> (usize, Move, u32) + Sync,
-        context: &Context,
-    ) -> Result<Vec<(u32, f64)>, Cancelled> {
-        in_pieces(count, context, |_, indices, out| {
-            let mut row = vec![0.0; rows.width];
-            dispatch!(context.level, _ => for index in indices {
-                let (donor, Move { border: own, amount }, refitted) = synthetic(index);
-                let Some(border) = self.borders.get(own as usize) else {
-                    out.push((NONE, f64::NAN));
-                    continue;
-                };
-                for ((out, value), step) in row.iter_mut().zip(rows.row(donor)).zip(&border.step) {
-                    *out = value + amount * step;
-                }
-                let fold = self.folds[donor].into();
-                let beyond = border.line.place(&row, fold) < border.kinds.means[1];
-                let has_borders = self.around(refitted as usize).next().is_some();
-                let group = if has_borders { refitted as usize } else { border.pair[usize::from(beyond)] };
-                let mut least = f64::INFINITY;
-                for (number, border) in self.around(group) {
-                    let distance = border.distance(border.line.place(&row, fold), group);
-                    least = least.min(if number == own as usize { distance.abs() } else { distance });
-                }
-                out.push((group as u32, least.abs()));
-            });
-        })
-    }
-
     #[inline(always)]
-    fn around(&self, group: usize) -> impl Iterator<Item = (usize, &Border)> {
+    pub(super) fn around(&self, group: usize) -> impl Iterator<Item = (usize, &Border)> {
         let numbers = self.around.get(group).into_iter().flatten();
         numbers.map(|&number| (number, &self.borders[number]))
     }

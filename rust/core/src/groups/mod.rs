@@ -10,6 +10,7 @@ mod line;
 pub mod neighbours;
 mod sample;
 pub mod spread;
+pub mod synthetic;
 pub mod valley;
 
 use rayon::prelude::*;
