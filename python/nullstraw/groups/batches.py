@@ -33,7 +33,7 @@ def batch_counts(clusters: Groups, strata: Groups) -> Ints:
 
 
 def merge_across_batches(
-    values: Floats, codes: Ints, strata: Ints, counts: Ints, workers: Workers, level: float
+    values: Floats, codes: Ints, strata: Ints, counts: Ints, workers: Workers
 ) -> tuple[Floats, Merging]:
     """Each batch's shift, and the merging of the values less those shifts.
 
@@ -41,13 +41,13 @@ def merge_across_batches(
     """
     origin = cluster_means(values, np.minimum(codes, 0), 1, workers)
     values, shifts = values - origin, np.zeros((counts.shape[1], values.shape[1]))
-    merging = merge(values, codes, len(counts), workers, level)
+    merging = merge(values, codes, len(counts), workers)
     for _ in range(_MOST_PASSES):
         owners = merging.owners
         step = _shifts(values, np.append(owners, -1)[codes], strata, len(shifts), workers)
         shifts += step
         values -= step[strata]
-        merging = merge(values, codes, len(counts), workers, level, partial(_check, counts, shifts))
+        merging = merge(values, codes, len(counts), workers, partial(_check, counts, shifts))
         if np.array_equal(merging.owners, owners):
             break
     return shifts + origin, merging

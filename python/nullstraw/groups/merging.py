@@ -47,12 +47,7 @@ def _no_batches(left: tuple[int, ...], right: tuple[int, ...], gap: Floats) -> t
 
 
 def merge(
-    values: Floats,
-    codes: Ints,
-    k: int,
-    workers: Workers,
-    level: float,
-    check: BatchCheck = _no_batches,
+    values: Floats, codes: Ints, k: int, workers: Workers, check: BatchCheck = _no_batches
 ) -> Merging:
     """The nearest neighbours are compared first, and a union's valleys are measured afresh.
 
@@ -87,7 +82,7 @@ def merge(
             score, pvalue = _significance(depth, sizes[a], sizes[b])
             pvalue = 1.0 if confounded[a, b] else pvalue
             comparison = Comparison(groups[a], groups[b], score, pvalue, profile)
-            if pvalue < level:
+            if pvalue < LEVEL:
                 gaps[groups[a], groups[b]] = comparison
                 continue
             joins.append(comparison)

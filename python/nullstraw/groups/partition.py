@@ -19,7 +19,7 @@ from .._linalg.pca import leading_axes
 from ..clustering.finding import are_labels, as_clustered, find_labels, is_pipeline
 from .batches import batch_counts, merge_across_batches
 from .borders import Borders, nearest_first
-from .merging import LEVEL, Merging, merge
+from .merging import Merging, merge
 from .rounding import unrounded
 
 MAX_CLUSTERS = 1000
@@ -54,17 +54,16 @@ class Partition:
         strata: Groups | None,
         workers: Workers,
         versions: Versions = tuple,
-        level: float = LEVEL,
     ) -> "Partition":
         if (k := len(clusters.names)) > MAX_CLUSTERS:
             raise ValueError(f"clusters has {k:,} different labels; the most is {MAX_CLUSTERS:,}")
         values, axes = reduced(table.values, workers)
         if strata is None:
-            shifts, merging = None, merge(unrounded(values), clusters.codes, k, workers, level)
+            shifts, merging = None, merge(unrounded(values), clusters.codes, k, workers)
         else:
             counts = batch_counts(clusters, strata)
             shifts, merging = merge_across_batches(
-                unrounded(values), clusters.codes, strata.codes, counts, workers, level
+                unrounded(values), clusters.codes, strata.codes, counts, workers
             )
             values = values - shifts[strata.codes]
         return cls(table, clusters, strata, values, axes, shifts, versions, merging, workers)

@@ -20,11 +20,7 @@ _ROWS_PER_SLICE = 200
 
 @single_threaded_libraries()
 def find_groups(
-    table: Table[Floats],
-    strata: Groups | None,
-    workers: Workers,
-    versions: Versions = tuple,
-    level: float = LEVEL,
+    table: Table[Floats], strata: Groups | None, workers: Workers, versions: Versions = tuple
 ) -> Partition:
     """Its clusters are the groups that were found, numbered from the largest down.
 
@@ -34,7 +30,7 @@ def find_groups(
     most = max(1, min(MAX_CLUSTERS, n_rows // _core.FOLDS))
     k = first_slice_count(n_rows)
     while True:
-        slices = Partition.of(table, sliced(values, k, workers), strata, workers, versions, level)
+        slices = Partition.of(table, sliced(values, k, workers), strata, workers, versions)
         # With under two slices to a group, some slices may hold two groups.
         if k == most or 2 * np.count_nonzero(slices.distinct) <= k:
             break
@@ -42,13 +38,13 @@ def find_groups(
     # A union of slices has a ragged edge, which the lines straighten.
     codes = slices.placed
     while True:
-        found = Partition.of(table, _by_size(codes), strata, workers, versions, level)
+        found = Partition.of(table, _by_size(codes), strata, workers, versions)
         codes, gaps = found.groups.codes, found.merging.gaps
         if found.merging.joins:
             continue
         # Nobody proposed these groups, so they must hold with Bonferroni's allowance for them all.
         owners = np.arange(k := len(found.groups.names))
-        weak = [gap for gap in gaps if gap.pvalue * (k - 1) >= level]
+        weak = [gap for gap in gaps if gap.pvalue * (k - 1) >= LEVEL]
         if not weak:
             return found
         weak.sort(key=lambda gap: -gap.pvalue)

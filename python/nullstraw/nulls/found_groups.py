@@ -11,7 +11,6 @@ from .._engine.grouping import Groups, members_of
 from .._engine.inputs import unnamed_table
 from .._engine.types import Bools, Floats, Ints
 from .._engine.workers import Workers
-from ..groups.merging import LEVEL
 from ..groups.partition import Partition, reduced
 from ..groups.search import find_groups, first_slice_count, sliced
 from .common_scale import common_scales
@@ -25,8 +24,6 @@ _SETTLED = 1e-4
 _FEWEST_CROSSINGS = 0.5
 # This bounds the cost of allowing for correlations inside the groups.
 _MOST_LINKED = 64
-# A missed group gives false findings, and a false one only costs power. So the bar is lower here.
-_LEVEL = 0.25
 
 
 @dataclass(frozen=True)
@@ -56,18 +53,8 @@ Search = Callable[[Floats, Groups | None, Workers], Partition]
 
 def full_search(values: Floats, batches: Groups | None, workers: Workers) -> Partition:
     """The groups on the scale that shows the most."""
-    found = (
-        find_groups(unnamed_table(view), batches, workers, level=_LEVEL)
-        for view in common_scales(values)
-    )
-    return max(found, key=_evidence)
-
-
-def _evidence(found: Partition) -> tuple[int, float]:
-    """The number of groups that clear valleys set apart, and then the depth of the deepest."""
-    gaps = [gap for gap in found.merging.gaps if found.distinct[[*gap.left, *gap.right]].all()]
-    n_clear = int(np.count_nonzero(found.distinct)) - sum(gap.pvalue >= LEVEL for gap in gaps)
-    return n_clear, max((gap.depth for gap in gaps), default=0)
+    found = (find_groups(unnamed_table(view), batches, workers) for view in common_scales(values))
+    return max(found, key=lambda partition: np.count_nonzero(partition.distinct))
 
 
 def quick_search(values: Floats, batches: Groups | None, workers: Workers) -> Partition:
