@@ -33,6 +33,8 @@ def modularity(graph, labels, resolution):
 
 
 def assert_nearest(found, X, metric):
+    if metric == "cosine":  # scikit-learn takes a tiny row for zeros
+        X = X / np.abs(X).max()
     distances = pairwise_distances(X, metric="minkowski" if metric == "euclidean" else metric)
     np.fill_diagonal(distances, np.inf)
     expected = np.sort(distances, axis=1)[:, : found.rows.shape[1]]
