@@ -46,6 +46,8 @@ def test_one_far_row_is_an_outlier_and_is_merged_with_nothing():
     assert np.flatnonzero(rows.outlier).tolist() == [400]
     assert (rows.pvalue[-1], rows.pip[-1], rows.keep()[-1]) == (1, 0, False)
     assert rows.keep()[:-1].mean() > 0.98
+    X[-1] = X[0]
+    assert (rows.confidence[-1], ns.membership_test(X, labels, rng=0).confidence[-1]) == (1, 0.5)
 
 
 def test_the_middle_one_of_three_clusters_has_pips_as_high_as_the_others():

@@ -182,7 +182,7 @@ def test_any_input_gives_a_valid_result_or_a_clear_error(
         return
     tested = result.to_frame()[result.labels != -1]
     assert ((tested.pvalue > 0) & np.isfinite(tested.statistic)).all()
-    shares = np.c_[tested[["pvalue", "qvalue", "pip"]], tested.confidence.fillna(0)]
+    shares = tested[["pvalue", "qvalue", "pip", "confidence"]].to_numpy()
     assert ((shares >= 0) & (shares <= 1)).all()
     assert result.cluster_table()["size"].sum() == len(tested)
     assert "cluster" in result.summary()

@@ -15,7 +15,9 @@ _CELLS_AT_ONCE = 2**17
 
 
 def on_lines(study: Study, partition: Partition) -> tuple[Floats, Ints]:
-    """Where a cluster has no line, the chance is unknown and the nearest centre is the rival."""
+    """A cluster too small for a line has the nearest centre as its rival. The chance is even,
+    unless the cluster stands alone.
+    """
     clusters, values, workers = study.clusters, partition.values, study.run.workers
     borders = Borders.of_clusters(values, clusters, workers, partition.other_values())
     has_line = (clusters.sizes >= _core.FOLDS)[study.labels]
@@ -24,7 +26,9 @@ def on_lines(study: Study, partition: Partition) -> tuple[Floats, Ints]:
         centres = cluster_means(values, clusters.codes, k, workers)
         rows = values[study.tested[lacking]]
         rivals[lacking] = _core.rival_centres(rows, study.labels[lacking], centres, workers)
-    return np.where(has_line, study.of_tested(borders.confidence), np.nan), rivals
+    owners = partition.merging.owners
+    without_line = np.where(np.bincount(owners)[owners] == 1, 1.0, 0.5)[study.labels]
+    return np.where(has_line, study.of_tested(borders.confidence), without_line), rivals
 
 
 def between_centres(study: Study, centres: Floats) -> tuple[Floats, Ints]:

@@ -63,7 +63,7 @@ class MembershipResult(Result):
         The posterior inclusion probability: the chance that the row is a member of its group.
     confidence : ndarray of shape (n_rows,)
         The chance that the row's label is the right one among the clusters as given, distinct or
-        not. Unless the baseline is flat, it is NaN in a cluster of under five rows.
+        not.
     outlier : ndarray of shape (n_rows,)
         Whether the row lies far from its group. The flat baseline marks none.
     pi0 : float or Series
