@@ -23,7 +23,13 @@ def label_fit(values: Any, labels: "pd.Series[Any]") -> tuple[float, float]:
     sizes, each = np.bincount(own), np.arange(len(own))
     if (k := len(sizes)) < 2 or not np.isfinite(rows.sum()):
         return np.nan, np.nan
-    rows = rows - rows.mean(axis=0) if isinstance(rows, np.ndarray) else sparse.csr_array(rows)
+    # An offset would cost digits. Only a column with no zero can have a large one.
+    rows = rows if isinstance(rows, np.ndarray) else sparse.csr_array(rows)
+    offsets = np.where((rows != 0).sum(axis=0) == len(own), rows.mean(axis=0), 0)
+    if isinstance(rows, np.ndarray):
+        rows = rows - offsets
+    else:
+        rows.data -= offsets[rows.indices]
     centres = sparse.csr_array(sparse.csr_array((1 / sizes[own], (own, each))) @ rows).toarray()
     squares = (rows * rows).sum(axis=1)[:, None] - 2 * rows @ centres.T + (centres**2).sum(axis=1)
     squares[each, own] *= (sizes / (sizes - 1))[own] ** 2
