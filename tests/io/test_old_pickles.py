@@ -18,7 +18,13 @@ ANSWERS = json.loads((OLD / "answers.json").read_text())
 RENAMED = {"membership-enum": {"cluster", "runner_up", "index"}}
 
 
+# These hold the text columns of pandas 3, which no pandas before 2.3 can unpickle.
+NEW_TEXT = ("correlation-own-null", "several-")
+
+
 def old(name):
+    if name.startswith(NEW_TEXT) and tuple(map(int, pd.__version__.split(".")[:2])) < (2, 3):
+        pytest.skip("the pickle is from a newer pandas")
     return ns.load(OLD / f"{name}.pickle")
 
 

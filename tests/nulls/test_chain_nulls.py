@@ -76,8 +76,9 @@ def test_pcarand_keeps_the_histograms_of_components_and_rows(seed, n_columns, ex
     bin_width = 2 / 20
     moved = [np.abs(np.sort(after, axis) - np.sort(before, axis)).mean() for axis in (0, 1)]
     assert moved[0] < (0.15 if exact else 0.6) * bin_width
-    # The weight allows each row about one misplaced value at each edge that it spans.
-    assert moved[1] < 1.5 * bin_width
+    # The weight allows each row about one misplaced value at each edge that it spans. Giving
+    # the values back by rank moves them by up to another bin.
+    assert moved[1] < (2.2 if exact else 1.2) * bin_width
     unrelated = np.random.default_rng(seed).permuted(after, axis=0)
     assert moved[1] < 0.8 * np.abs(np.sort(unrelated, 1) - np.sort(before, 1)).mean()
     assert np.abs(after - before).mean() > 1.3 * moved[1]

@@ -20,7 +20,9 @@ def is_raw(adata: Any) -> bool:
     """Whether these are counts of many genes, of which nobody has made an embedding or a graph."""
     if adata.obsm or adata.obsp or adata.X is None:
         return False
-    return are_counts(adata.X[:_CELLS_TO_JUDGE])
+    # Some versions of anndata cannot slice a sparse matrix on disk.
+    X = adata.X.to_memory() if hasattr(adata.X, "to_memory") else adata.X
+    return are_counts(X[:_CELLS_TO_JUDGE])
 
 
 def are_counts(genes: Any) -> bool:

@@ -19,12 +19,12 @@ def label_fit(values: Any, labels: "pd.Series[Any]") -> tuple[float, float]:
     codes = pd.Series(pd.factorize(labels.mask(labels.isin([-1, "-1"])))[0])
     codes = codes[(codes >= 0) & codes.duplicated(keep=False)].sample(frac=1, random_state=0)
     codes = codes.groupby(codes).head(_MOST_ROWS_OF_A_CLUSTER)
-    own, rows = pd.factorize(codes)[0], values[codes.index.to_numpy()].astype(np.float64)
+    own, chosen = pd.factorize(codes)[0], values[codes.index.to_numpy()].astype(np.float64)
     sizes, each = np.bincount(own), np.arange(len(own))
-    if (k := len(sizes)) < 2 or not np.isfinite(rows.sum()):
+    if (k := len(sizes)) < 2 or not np.isfinite(chosen.sum()):
         return np.nan, np.nan
     # An offset would cost digits. Only a column with no zero can have a large one.
-    rows = rows if isinstance(rows, np.ndarray) else sparse.csr_array(rows)
+    rows: Any = chosen if isinstance(chosen, np.ndarray) else sparse.csr_array(chosen)
     offsets = np.where((rows != 0).sum(axis=0) == len(own), rows.mean(axis=0), 0)
     if isinstance(rows, np.ndarray):
         rows = rows - offsets
