@@ -19,10 +19,10 @@ fn robust_centres<'py>(
     workers: Workers,
 ) -> PyResult<Vector<'py, f64>> {
     let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
-    let centres: Vec<f64> = workers.run(values.py(), |_| {
+    let centres: Vec<f64> = workers.run(values.py(), |context| {
         let clusters = members_of(labels, k).into_par_iter();
         Ok(clusters
-            .flat_map_iter(|members| groups::robust_centre(rows, &members))
+            .flat_map_iter(|members| groups::Core::new(rows, &members, 1.0, context.level).centre)
             .collect())
     })?;
     Ok(centres.into_pyarray(values.py()))
@@ -54,9 +54,10 @@ fn valleys<'py>(
         };
         pairs.par_iter().map(measure).collect()
     })?;
+    let depths = found.iter().map(|valley| valley.depth);
     let profiles = found.iter().flat_map(|valley| valley.profile.concat());
     Ok((
-        column(py, &found, |valley| valley.depth),
+        depths.collect::<Vec<_>>().into_pyarray(py),
         profiles.collect::<Vec<_>>().into_pyarray(py),
     ))
 }
@@ -74,14 +75,6 @@ fn remoteness<'py>(
         spread::remoteness(rows, labels, k, context)
     })?;
     Ok(scores.into_pyarray(values.py()))
-}
-
-fn column<'py, T, U: numpy::Element>(
-    py: Python<'py>,
-    items: &[T],
-    field: impl Fn(&T) -> U,
-) -> Vector<'py, U> {
-    items.iter().map(field).collect::<Vec<_>>().into_pyarray(py)
 }
 
 type Verdicts<'py> = (
@@ -126,11 +119,11 @@ impl Lines {
         let (rows, py) = (as_rows(&values)?, values.py());
         let verdicts = workers.run(py, |context| self.0.judge(rows, extent, context))?;
         Ok((
-            column(py, &verdicts, |verdict| verdict.distance),
-            column(py, &verdicts, |verdict| verdict.inclusion),
-            column(py, &verdicts, |verdict| verdict.confidence),
-            column(py, &verdicts, |verdict| verdict.rival),
-            column(py, &verdicts, |verdict| verdict.crossed),
+            verdicts.distance.into_pyarray(py),
+            verdicts.inclusion.into_pyarray(py),
+            verdicts.confidence.into_pyarray(py),
+            verdicts.rival.into_pyarray(py),
+            verdicts.crossed.into_pyarray(py),
         ))
     }
 
@@ -144,10 +137,7 @@ impl Lines {
     ) -> PyResult<(Vector<'py, u32>, Vector<'py, f64>)> {
         let (rows, donors, py) = (as_rows(&values)?, donors.as_slice()?, values.py());
         let moves = workers.run(py, |context| self.0.draw(rows, donors, seed, context))?;
-        Ok((
-            column(py, &moves, |m| m.border),
-            column(py, &moves, |m| m.amount),
-        ))
+        Ok((moves.0.into_pyarray(py), moves.1.into_pyarray(py)))
     }
 
     /// The group and distance of each synthetic row. `refitted` may be empty.
@@ -180,10 +170,7 @@ impl Lines {
             self.0
                 .place_synthetic(rows, donors.len(), synthetic, context)
         })?;
-        Ok((
-            column(py, &placed, |row| row.0),
-            column(py, &placed, |row| row.1),
-        ))
+        Ok((placed.0.into_pyarray(py), placed.1.into_pyarray(py)))
     }
 }
 

@@ -1,15 +1,15 @@
-//! The borders between groups, and what they say about each row.
+//! Fits the borders between groups.
 
-use fearless_simd::dispatch;
+use fearless_simd::{Level, Simd, dispatch, f64x8, prelude::*};
 use rayon::prelude::*;
 
-use super::kinds::Kinds;
+use super::kinds::{Kinds, rough_noise};
+use super::lanes::{Four, TILE, padded, rows_times};
 use super::line::Line;
-use super::sample::entries;
-use super::{folds_of, in_pieces, members_of};
+use super::sample::{Core, Sample};
+use super::{FOLDS, folds_of, members_of};
 use crate::parallel::{Cancelled, Context};
 use crate::rows::Rows;
-use crate::simd::Level;
 
 /// The label of a row that has none, or no rival.
 pub const NONE: u32 = u32::MAX;
@@ -18,7 +18,6 @@ pub(super) struct Border {
     pub pair: [usize; 2],
     pub line: Line,
     pub kinds: Kinds,
-    pub step: Vec<f64>,
     /// Whether the two groups touch, with no third one between them.
     pub adjacent: bool,
 }
@@ -26,45 +25,58 @@ pub(super) struct Border {
 impl Border {
     /// 1 for the first group, and −1 for the second.
     #[inline(always)]
-    fn sign(&self, group: usize) -> f64 {
+    pub fn sign(&self, group: usize) -> f64 {
         if self.pair[0] == group { 1.0 } else { -1.0 }
     }
 
     /// The distance from the border in units of the noise, positive on the side of `group`.
     #[inline(always)]
-    pub fn distance(&self, place: f64, group: usize) -> f64 {
-        self.sign(group) * (place - self.kinds.means[1]) / self.kinds.noise
+    pub fn distance<S: Simd>(&self, places: f64x8<S>, group: usize) -> f64x8<S> {
+        (places - self.kinds.means[1]) * (self.sign(group) / self.kinds.noise)
     }
 }
 
-/// What the borders of a row's group say about it.
-#[derive(Clone, Copy)]
-pub struct Verdict {
-    /// The distance from the nearest border; infinite if the group has none.
-    pub distance: f64,
-    /// The least chance, on any line, that the row is of its own group.
-    pub inclusion: f64,
-    /// The chance that its own group is the right one, and the likeliest of the others.
-    pub confidence: f64,
-    pub rival: u32,
-    /// Whether the row lies beyond the border with that rival.
-    pub crossed: bool,
+/// The borders of one group.
+pub(super) struct Fan {
+    pub numbers: Vec<usize>,
+    /// For each fold, the directions of their lines, four lines at a time.
+    directions: Vec<Vec<Four>>,
 }
 
-const UNRIVALLED: Verdict = Verdict {
-    distance: f64::INFINITY,
-    inclusion: 1.0,
-    confidence: 1.0,
-    rival: NONE,
-    crossed: false,
-};
+impl Fan {
+    fn new(numbers: Vec<usize>, borders: &[Border], width: usize) -> Self {
+        let of_fold = |fold: usize| {
+            let mut table = vec![[0.0; 4]; numbers.len().div_ceil(4) * width];
+            for (slot, &number) in numbers.iter().enumerate() {
+                let direction = &borders[number].line.planes[fold].direction;
+                for (out, value) in table[slot / 4 * width..].iter_mut().zip(direction) {
+                    out[slot % 4] = *value;
+                }
+            }
+            table
+        };
+        let directions = (0..FOLDS).map(of_fold).collect();
+        Self {
+            numbers,
+            directions,
+        }
+    }
+}
 
 pub struct Borders {
     pub(super) borders: Vec<Border>,
-    /// For each group, the numbers of its borders.
-    around: Vec<Vec<usize>>,
+    pub(super) fans: Vec<Fan>,
     pub(super) labels: Vec<u32>,
     pub(super) folds: Vec<u8>,
+}
+
+/// The sampled rows of a line's two groups, one group after the other.
+struct Placed {
+    places: Vec<f64>,
+    masses: Vec<f64>,
+    noise: f64,
+    /// Each row's chance of lying on this border.
+    claims: Vec<f64>,
 }
 
 impl Borders {
@@ -77,121 +89,130 @@ impl Borders {
         reach: f64,
         context: &Context,
     ) -> Result<Self, Cancelled> {
-        let groups = members_of(labels, k);
+        let (groups, level) = (members_of(labels, k), context.level);
+        let mut around = vec![Vec::new(); k];
+        for (number, (pair, _)) in pairs.iter().enumerate() {
+            pair.iter().for_each(|&group| around[group].push(number));
+        }
+        // In an order that the numbering of the groups does not change.
+        for (group, numbers) in around.iter_mut().enumerate() {
+            numbers.sort_by_key(|&number| groups[pairs[number].0.iter().sum::<usize>() - group][0]);
+        }
+        let core_of = |(members, numbers): (&Vec<u32>, &Vec<usize>)| {
+            (!numbers.is_empty()).then(|| Core::new(rows, members, reach, level))
+        };
+        let (cores, folds): (Vec<_>, _) = rayon::join(
+            || groups.par_iter().zip(&around).map(core_of).collect(),
+            || folds_of(&groups, labels.len()),
+        );
+        let samples: Vec<_> = (cores.par_iter())
+            .map(|core| Some(Sample::new(core.as_ref()?, 0, level)))
+            .collect();
         let fit_one = |&(pair, adjacent): &([usize; 2], bool)| {
             context.check()?;
-            let sides = pair.map(|group| &groups[group][..]);
-            let line = Line::fit(rows, sides, 0, reach, context.level);
-            let (kinds, step) = (
-                kinds_on(&line, rows, context.level, |_, _| 1.0),
-                line.step(),
-            );
-            Ok(Border {
+            let sides = pair.map(|group| samples[group].as_ref().expect("it has a border"));
+            let line = Line::fit(sides, level);
+            let (kinds, placed) = dispatch!(level, simd => kinds_on(simd, &line, sides));
+            let border = Border {
                 pair,
                 line,
                 kinds,
-                step,
                 adjacent,
-            })
+            };
+            Ok((border, placed))
         };
-        let mut fitted = Self {
-            borders: pairs.par_iter().map(fit_one).collect::<Result<_, _>>()?,
-            around: vec![Vec::new(); k],
+        let (mut borders, placed): (Vec<_>, Vec<_>) =
+            pairs.par_iter().map(fit_one).collect::<Result<_, _>>()?;
+        let sizes: Vec<usize> = (samples.iter())
+            .map(|sample| sample.as_ref().map_or(0, |sample| sample.weights.len()))
+            .collect();
+        leave_out_other_borders(&mut borders, placed, &around, &sizes, level);
+        let fan_of = |numbers| Fan::new(numbers, &borders, rows.width);
+        Ok(Self {
+            fans: around.into_par_iter().map(fan_of).collect(),
+            borders,
             labels: labels.to_vec(),
-            folds: folds_of(&groups, labels.len()),
-        };
-        for (number, (pair, _)) in pairs.iter().enumerate() {
-            pair.iter()
-                .for_each(|&group| fitted.around[group].push(number));
-        }
-        // In an order that the numbering of the groups does not change.
-        for (group, numbers) in fitted.around.iter_mut().enumerate() {
-            numbers.sort_by_key(|&number| groups[pairs[number].0.iter().sum::<usize>() - group][0]);
-        }
-        fitted.leave_out_other_borders(rows, &groups, context.level);
-        Ok(fitted)
-    }
-
-    /// Fits the kinds again, without the rows that another border has more claim to. On this line
-    /// they would look like a heavy tail of their group.
-    fn leave_out_other_borders(&mut self, rows: Rows, groups: &[Vec<u32>], level: Level) {
-        let claims_in = |(group, members): (usize, &Vec<u32>)| {
-            let mut claims = Vec::new();
-            dispatch!(level, _ => for entry in entries(&[members], 0) {
-                let mut most = 0.0_f64;
-                for (_, border) in self.around(group) {
-                    let place = border.line.place(rows.row(entry.row), entry.fold);
-                    most = most.max(border.kinds.posterior(place)[1]);
-                }
-                claims.push((entry.row, most));
-            });
-            claims
-        };
-        let found: Vec<_> = groups.par_iter().enumerate().map(claims_in).collect();
-        let mut claims = vec![0.0; rows.count()];
-        found
-            .into_iter()
-            .flatten()
-            .for_each(|(row, claim)| claims[row] = claim);
-        self.borders.par_iter_mut().for_each(|border| {
-            let kept = |row: usize, place| 1.0 - claims[row] + border.kinds.posterior(place)[1];
-            border.kinds = kinds_on(&border.line, rows, level, kept);
-        });
+            folds,
+        })
     }
 
     /// For each border in turn, the move that takes the second centre to the first.
     pub fn steps(&self) -> Vec<f64> {
-        self.borders
-            .iter()
-            .flat_map(|border| border.step.iter().copied())
-            .collect()
+        let steps = self.borders.iter().map(|border| &border.line.step);
+        steps.flatten().copied().collect()
     }
 
-    /// The border is the midpoint, with all else that is over `extent` noise SDs from both centres.
-    pub fn judge(
-        &self,
-        rows: Rows,
-        extent: f64,
-        context: &Context,
-    ) -> Result<Vec<Verdict>, Cancelled> {
-        in_pieces(rows.count(), context, |_, indices, out| {
-            dispatch!(context.level, _ => for index in indices {
-                let (row, group) = (rows.row(index), self.labels[index] as usize);
-                let mut verdict = UNRIVALLED;
-                let (mut least_odds, mut against) = (f64::INFINITY, 0.0);
-                for (_, border) in self.around(group) {
-                    let place = border.line.place(row, self.folds[index].into());
-                    let kinds = &border.kinds;
-                    let side = usize::from(border.pair[1] == group);
-                    let half_gap = border.distance(kinds.means[0], border.pair[0]);
-                    let distance = border.distance(place, group) - (half_gap - extent).max(0.0);
-                    verdict.distance = verdict.distance.min(distance);
-                    verdict.inclusion = verdict.inclusion.min(kinds.posterior(place)[2 * side]);
-                    let odds = border.sign(group) * kinds.log_odds(place);
-                    against += (-odds).exp();
-                    if odds < least_odds {
-                        (least_odds, verdict.rival) = (odds, border.pair[1 - side] as u32);
-                    }
-                }
-                (verdict.confidence, verdict.crossed) = (1.0 / (1.0 + against), least_odds < 0.0);
-                out.push(verdict);
-            });
-        })
-    }
-
+    /// Writes the positions of a tile of rows on each line of `group`, in the order of its fan.
     #[inline(always)]
-    pub(super) fn around(&self, group: usize) -> impl Iterator<Item = (usize, &Border)> {
-        let numbers = self.around.get(group).into_iter().flatten();
-        numbers.map(|&number| (number, &self.borders[number]))
+    pub(super) fn place_tile<S: Simd>(
+        &self,
+        simd: S,
+        rows: &[&[f64]; TILE],
+        (group, fold): (usize, usize),
+        out: &mut Vec<f64x8<S>>,
+    ) {
+        let fan = &self.fans[group];
+        let tables = fan.directions[fold].chunks_exact(rows[0].len());
+        out.clear();
+        for (numbers, table) in fan.numbers.chunks(4).zip(tables) {
+            let products = rows_times(simd, rows, table);
+            for (lane, &number) in numbers.iter().enumerate() {
+                let products = f64x8::load_array(simd, std::array::from_fn(|i| products[i][lane]));
+                out.push(products - self.borders[number].line.planes[fold].offset);
+            }
+        }
     }
 }
 
-/// The kinds among the rows that `line` was fitted to, each weighted by `kept(row, position)`.
-fn kinds_on(line: &Line, rows: Rows, level: Level, kept: impl Fn(usize, f64) -> f64) -> Kinds {
-    let mut places = Vec::with_capacity(line.entries.len());
-    dispatch!(level, _ => for entry in &line.entries {
-        let place = line.place(rows.row(entry.row), entry.fold);
-        places.push((place, entry.mass * kept(entry.row, place)));
-    });
-    Kinds::fit(&places)
+#[inline(always)]
+fn kinds_on<S: Simd>(simd: S, line: &Line, sides: [&Sample; 2]) -> (Kinds, Placed) {
+    let (mut places, mut masses) = (Vec::new(), Vec::new());
+    for sample in sides {
+        places.append(&mut line.place_sample(sample));
+        masses.resize(places.len(), sample.core.mass);
+    }
+    let noise = rough_noise(&places);
+    let kinds = Kinds::fit(simd, &places, &masses, noise);
+    let mut claims = vec![0.0; places.len().next_multiple_of(TILE)];
+    for (out, tile) in claims.as_chunks_mut().0.iter_mut().zip(places.chunks(TILE)) {
+        *out = *kinds.posterior(padded(simd, tile))[1];
+    }
+    let placed = Placed {
+        places,
+        masses,
+        noise,
+        claims,
+    };
+    (kinds, placed)
+}
+
+/// Fits the kinds again, without the rows that another border has more claim to. On this line they
+/// would look like a heavy tail of their group. `sizes` counts each group's sampled rows.
+fn leave_out_other_borders(
+    borders: &mut [Border],
+    placed: Vec<Placed>,
+    around: &[Vec<usize>],
+    sizes: &[usize],
+    level: Level,
+) {
+    let claims_in = |(group, numbers): (usize, &Vec<usize>)| {
+        let mut most = vec![0.0_f64; sizes[group]];
+        for &number in numbers {
+            let first = borders[number].pair[0];
+            let claims = &placed[number].claims[if first == group { 0 } else { sizes[first] }..];
+            for (most, &claim) in most.iter_mut().zip(claims) {
+                *most = most.max(claim);
+            }
+        }
+        most
+    };
+    let most: Vec<_> = around.par_iter().enumerate().map(claims_in).collect();
+    let refit = |(border, mut placed): (&mut Border, Placed)| {
+        let strongest = most[border.pair[0]].iter().chain(&most[border.pair[1]]);
+        for ((mass, own), most) in placed.masses.iter_mut().zip(placed.claims).zip(strongest) {
+            *mass *= 1.0 - most + own;
+        }
+        border.kinds = dispatch!(level, simd => Kinds::fit(simd, &placed.places, &placed.masses, placed.noise));
+    };
+    borders.par_iter_mut().zip(placed).for_each(refit);
 }

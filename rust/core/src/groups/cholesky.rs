@@ -1,69 +1,91 @@
-//! Solves with a small covariance matrix, in an order of sums that no vector width changes.
+//! Cholesky factors of several small covariance matrices at once, a matrix a lane.
+//!
+//! A matrix is its lower triangle, column after column. A factor holds the reciprocals of its
+//! diagonal.
 
-use crate::rows::dot;
+use std::ops::Mul;
 
-/// The inverse of the lower Cholesky factor: it maps the covariance to the identity.
-pub struct Whitener {
-    /// Column-major, so that whitening is a sum of scaled columns.
-    columns: Vec<f64>,
-    width: usize,
+use fearless_simd::{Simd, f64x8, prelude::*};
+
+/// Turns `matrix` into the factor of `matrix` + `ridge` · I. `ridge` must be positive.
+#[inline(always)]
+pub fn factorize<S: Simd>(matrix: &mut [f64x8<S>], width: usize, ridge: f64) {
+    let mut start = 0;
+    for length in (1..=width).rev() {
+        let (before, rest) = matrix.split_at_mut(start);
+        let (column, mut end) = (&mut rest[..length], 0);
+        for longer in (length + 1..=width).rev() {
+            end += longer;
+            let earlier = &before[end - length..end];
+            let scale = earlier[0];
+            for (entry, &other) in column.iter_mut().zip(earlier) {
+                *entry -= other * scale;
+            }
+        }
+        // No pivot is below the ridge, but for rounding.
+        let scale = (column[0].max(0.0) + ridge).sqrt().recip();
+        for entry in column.iter_mut() {
+            *entry *= scale;
+        }
+        column[0] = scale;
+        start += length;
+    }
 }
 
-impl Whitener {
-    /// For `matrix` + `ridge` · I. Only the lower triangle is read, and `ridge` must be positive.
-    #[inline(always)]
-    pub fn new(mut matrix: Vec<f64>, width: usize, ridge: f64) -> Self {
-        for i in 0..width {
-            let (above, row) = matrix.split_at_mut(i * width);
-            for j in 0..i {
-                let other = &above[j * width..][..=j];
-                row[j] = (row[j] - dot(&row[..j], &other[..j])) / other[j];
-            }
-            // No pivot is below the ridge, but for rounding.
-            row[i] = ((row[i] - dot(&row[..i], &row[..i])).max(0.0) + ridge).sqrt();
+/// Divides by the factor, which maps the covariance to the identity. With one lane's factor, the
+/// lanes of `vector` can be rows.
+#[inline(always)]
+pub fn whiten<S: Simd, T: Copy>(factor: &[T], vector: &mut [f64x8<S>])
+where
+    f64x8<S>: Mul<T, Output = f64x8<S>>,
+{
+    let mut start = 0;
+    for j in 0..vector.len() {
+        let column = &factor[start..][..vector.len() - j];
+        let value = vector[j] * column[0];
+        vector[j] = value;
+        for (later, &entry) in vector[j + 1..].iter_mut().zip(&column[1..]) {
+            *later -= value * entry;
         }
-        let mut columns = vec![0.0; width * width];
-        for (j, column) in columns.chunks_exact_mut(width).enumerate() {
-            for i in j..width {
-                let row = &matrix[i * width..];
-                column[i] = (f64::from(i == j) - dot(&row[j..i], &column[j..i])) / row[i];
-            }
-        }
-        Self { columns, width }
+        start += column.len();
     }
+}
 
-    #[inline(always)]
-    pub fn whiten(&self, vector: impl Iterator<Item = f64>, out: &mut [f64]) {
-        out.fill(0.0);
-        for (column, value) in self.columns.chunks_exact(self.width).zip(vector) {
-            for (out, entry) in out.iter_mut().zip(column) {
-                *out += value * entry;
-            }
+/// Divides by the covariance.
+#[inline(always)]
+pub fn solve<S: Simd>(factor: &[f64x8<S>], vector: &mut [f64x8<S>]) {
+    whiten(factor, vector);
+    let mut end = factor.len();
+    for j in (0..vector.len()).rev() {
+        let column = &factor[end - (vector.len() - j)..end];
+        let mut value = vector[j];
+        for (&later, &entry) in vector[j + 1..].iter().zip(&column[1..]).rev() {
+            value -= later * entry;
         }
-    }
-
-    /// The inverse of the covariance, times `vector`.
-    #[inline(always)]
-    pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
-        let mut white = vec![0.0; self.width];
-        self.whiten(vector.iter().copied(), &mut white);
-        let columns = self.columns.chunks_exact(self.width);
-        columns.map(|column| dot(column, &white)).collect()
+        vector[j] = value * column[0];
+        end -= column.len();
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::{Level, dispatch};
+
     use super::*;
+    use crate::rows::dot;
 
     #[test]
     fn solving_undoes_multiplying() {
-        let matrix = vec![3.0, 1.0, -1.0, 1.0, 2.0, 0.5, -1.0, 0.5, 4.0];
+        let matrix = [[3.0, 1.0, -1.0], [1.0, 2.0, 0.5], [-1.0, 0.5, 4.0]];
         let wanted = [1.0, -2.0, 0.25];
-        let product: Vec<f64> = (matrix.chunks(3).zip(wanted))
-            .map(|(row, own)| dot(row, &wanted) + 0.5 * own)
-            .collect();
-        let solved = Whitener::new(matrix, 3, 0.5).solve(&product);
+        let solved = dispatch!(Level::new(), simd => {
+            let splat = |value| f64x8::splat(simd, value);
+            let mut vector = [0, 1, 2].map(|i| splat(dot(&matrix[i], &wanted) + 0.5 * wanted[i]));
+            let mut factor = [3.0, 1.0, -1.0, 2.0, 0.5, 4.0].map(splat);
+            factorize(&mut factor, 3, 0.5);
+            solve(&factor, &mut vector);
+            vector.map(|lanes| lanes[2])
+        });
         assert!((0..3).all(|i| (solved[i] - wanted[i]).abs() < 1e-12));
     }
 }

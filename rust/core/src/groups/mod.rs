@@ -6,21 +6,25 @@
 pub mod borders;
 mod cholesky;
 mod kinds;
+mod lanes;
 mod line;
 pub mod neighbours;
+mod pooled;
 mod sample;
 pub mod spread;
 pub mod synthetic;
+mod tiles;
 pub mod valley;
+pub mod verdicts;
 
 use rayon::prelude::*;
 
 use crate::parallel::{Cancelled, Context};
-pub use sample::{REACH, robust_centre};
+pub use sample::{Core, REACH};
 
 /// A row is always placed by a fit to the other folds. A cluster needs a row for each fold.
 pub const FOLDS: usize = 5;
-const PIECE_ROWS: usize = 2048;
+const PIECE_ROWS: usize = 4096;
 
 /// The rows of each of `k` groups, in ascending order. Labels of `k` or more are in no group.
 pub fn members_of(labels: &[u32], k: usize) -> Vec<Vec<u32>> {
@@ -61,26 +65,21 @@ fn quantile(values: &mut [f64], level: f64) -> Option<f64> {
     (!values.is_empty()).then(|| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
 
-/// What `work(piece, its indices, out)` pushes for each piece of `0..count`, in order.
-fn in_pieces<T: Send + Clone>(
+/// Two columns of `count` entries, which `work(first index, its part of each)` fills in pieces.
+fn in_pieces<T: Send + Clone + Default, U: Send + Clone + Default>(
     count: usize,
     context: &Context,
-    work: impl Fn(usize, std::ops::Range<usize>, &mut Vec<T>) + Sync,
-) -> Result<Vec<T>, Cancelled> {
-    let of_piece = |piece: usize| {
-        let mut out = Vec::with_capacity(PIECE_ROWS);
-        work(
-            piece,
-            piece * PIECE_ROWS..count.min((piece + 1) * PIECE_ROWS),
-            &mut out,
-        );
-        context.check().map(|()| out)
-    };
-    let pieces: Result<Vec<_>, _> = (0..count.div_ceil(PIECE_ROWS))
-        .into_par_iter()
-        .map(of_piece)
-        .collect();
-    Ok(pieces?.concat())
+    work: impl Fn(usize, &mut [T], &mut [U]) + Sync,
+) -> Result<(Vec<T>, Vec<U>), Cancelled> {
+    let (mut first, mut second) = (vec![T::default(); count], vec![U::default(); count]);
+    let pieces = (first.par_chunks_mut(PIECE_ROWS)).zip(second.par_chunks_mut(PIECE_ROWS));
+    pieces
+        .enumerate()
+        .try_for_each(|(piece, (first, second))| {
+            work(piece * PIECE_ROWS, first, second);
+            context.check()
+        })?;
+    Ok((first, second))
 }
 
 #[cfg(test)]

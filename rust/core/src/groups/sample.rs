@@ -1,10 +1,12 @@
-//! The rows that a line or a spread is fitted to: their weights, moments and shrinkage.
+//! The rows of one cluster that its lines and its spread are fitted to: their weights and moments.
 
 use std::ops::Range;
 
-use super::cholesky::Whitener;
+use fearless_simd::{Level, Simd, dispatch, f64x4, f64x8, prelude::*};
+
+use super::lanes::{Eight, TILE, column_sums};
 use super::{FOLDS, fold_of, quantile, scramble};
-use crate::rows::{Rows, dot, squared_distance};
+use crate::rows::{Rows, squared_distance};
 
 /// The most rows of one cluster in a fit. It bounds the cost; every row is still placed.
 pub const FIT_ROWS: usize = 1000;
@@ -12,269 +14,197 @@ pub const FIT_ROWS: usize = 1000;
 pub const REACH: f64 = 3.0;
 /// Rounds of reweighting. Three bring a centre back from rows thousands of SDs away.
 const ROUNDS: usize = 3;
-/// A variance this far below the total is rounding.
-const ROUNDING: f64 = 1e-12;
 
-/// One sampled row.
-#[derive(Clone, Copy)]
-pub struct Entry {
-    pub row: usize,
-    pub side: usize,
-    pub fold: usize,
-    /// How many rows it stands for.
+/// Up to `FIT_ROWS` rows of a cluster, spread evenly over it, around their robust centre.
+pub struct Core {
+    /// The places of the rows among the cluster's members.
+    positions: Vec<usize>,
+    pub centre: Vec<f64>,
+    /// The rows less the centre, filled up with zeros to whole tiles of columns.
+    offsets: Vec<f64>,
+    /// How many members a row stands for, and what is left of that beyond `reach`.
     pub mass: f64,
-}
-
-/// Up to `FIT_ROWS` rows of each side, spread evenly over it, and sorted by fold.
-pub fn entries(sides: &[&[u32]], repeat: usize) -> Vec<Entry> {
-    let mut entries = Vec::new();
-    for (side, members) in sides.iter().enumerate() {
-        let (n, count) = (members.len(), members.len().min(FIT_ROWS));
-        entries.extend((0..count).map(|i| {
-            let (start, end) = (i * n / count, (i + 1) * n / count);
-            let position = start + scramble(i) % (end - start);
-            Entry {
-                row: members[position] as usize,
-                side,
-                fold: fold_of(position, repeat),
-                mass: n as f64 / count as f64,
-            }
-        }));
-    }
-    entries.sort_by_key(|entry| entry.fold);
-    entries
-}
-
-/// Each side's centre, and weights that fall with the squared distance beyond `reach`.
-struct Robust {
-    centres: Vec<f64>,
     weights: Vec<f64>,
     squared_radii: Vec<f64>,
-    /// The median of the positive squared radii.
-    typical: Option<f64>,
+    /// The median of the positive squared radii, or zero.
+    pub typical: f64,
 }
 
-impl Robust {
+impl Core {
+    pub fn new(rows: Rows, members: &[u32], reach: f64, level: Level) -> Self {
+        dispatch!(level, _ => Self::fit(rows, members, reach))
+    }
+
     #[inline(always)]
-    fn fit(rows: Rows, entries: &[Entry], n_sides: usize, reach: f64) -> Self {
-        let (width, origin) = (rows.width, rows.row(entries[0].row));
-        let mut fit = Self {
-            centres: Vec::new(),
-            weights: entries.iter().map(|entry| entry.mass).collect(),
-            squared_radii: vec![0.0; entries.len()],
-            typical: None,
+    fn fit(rows: Rows, members: &[u32], reach: f64) -> Self {
+        let (n, count) = (members.len(), members.len().min(FIT_ROWS));
+        let (stride, mass) = (rows.width.next_multiple_of(TILE), n as f64 / count as f64);
+        let position = |i: usize| {
+            let (start, end) = (i * n / count, (i + 1) * n / count);
+            start + scramble(i) % (end - start)
         };
-        for _ in 0..=ROUNDS {
-            let (mut sums, mut totals) = (vec![0.0; n_sides * width], vec![0.0; n_sides]);
-            for (entry, weight) in entries.iter().zip(&fit.weights) {
-                totals[entry.side] += weight;
-                let sum = &mut sums[entry.side * width..][..width];
-                for ((sum, value), origin) in sum.iter_mut().zip(rows.row(entry.row)).zip(origin) {
-                    *sum += weight * (value - origin);
-                }
-            }
-            let centre = |i: usize| origin[i % width] + sums[i] / totals[i / width];
-            fit.centres = (0..sums.len()).map(centre).collect();
-            let centres = Rows::new(&fit.centres, width);
-            for (radius, entry) in fit.squared_radii.iter_mut().zip(entries) {
-                *radius = squared_distance(rows.row(entry.row), centres.row(entry.side));
-            }
-            let mut positive = fit.squared_radii.clone();
-            positive.retain(|&radius| radius > 0.0);
-            fit.typical = quantile(&mut positive, 0.5);
-            let Some(typical) = fit.typical else { break };
-            for (i, entry) in entries.iter().enumerate() {
-                let share =
-                    (reach * reach * typical / fit.squared_radii[i]).clamp(f64::MIN_POSITIVE, 1.0);
-                fit.weights[i] = entry.mass * share;
+        let positions: Vec<usize> = (0..count).map(position).collect();
+        // Sums go by the first row, so that data far from zero lose no digits.
+        let origin = rows.row(members[positions[0]] as usize);
+        let mut offsets = vec![0.0; count * stride];
+        for (out, &position) in offsets.chunks_exact_mut(stride).zip(&positions) {
+            let row = rows.row(members[position] as usize);
+            for ((out, value), origin) in out.iter_mut().zip(row).zip(origin) {
+                *out = value - origin;
             }
         }
-        fit
+        let (mut weights, mut squared_radii) = (vec![mass; count], vec![0.0; count]);
+        let (mut shift, mut typical) = (vec![0.0; stride], 0.0);
+        for _ in 0..=ROUNDS {
+            let (offsets, total) = (Rows::new(&offsets, stride), weights.iter().sum::<f64>());
+            for (tile, shift) in shift.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
+                let mut sums = [0.0; TILE];
+                for (row, weight) in offsets.iter().zip(&weights) {
+                    for (sum, value) in sums.iter_mut().zip(row.as_chunks::<TILE>().0[tile]) {
+                        *sum += weight * value;
+                    }
+                }
+                *shift = sums.map(|sum| sum / total);
+            }
+            for (radius, row) in squared_radii.iter_mut().zip(offsets.iter()) {
+                *radius = squared_distance(row, &shift);
+            }
+            let mut positive = squared_radii.clone();
+            positive.retain(|&radius| radius > 0.0);
+            let Some(median) = quantile(&mut positive, 0.5) else {
+                break;
+            };
+            typical = median;
+            for (weight, radius) in weights.iter_mut().zip(&squared_radii) {
+                *weight = mass * (reach * reach * typical / radius).clamp(f64::MIN_POSITIVE, 1.0);
+            }
+        }
+        for row in offsets.chunks_exact_mut(stride) {
+            row.iter_mut().zip(&shift).for_each(|(x, s)| *x -= s);
+        }
+        Self {
+            positions,
+            centre: origin.iter().zip(&shift).map(|(o, s)| o + s).collect(),
+            offsets,
+            mass,
+            weights,
+            squared_radii,
+            typical,
+        }
+    }
+
+    pub fn stride(&self) -> usize {
+        self.centre.len().next_multiple_of(TILE)
+    }
+
+    /// The sums of the squared weights, and of the squares of weight × squared radius / `unit`².
+    pub fn squares(&self, unit: f64) -> [f64; 2] {
+        let (mut sums, scale) = ([0.0; 2], unit.powi(-2));
+        for (weight, radius) in self.weights.iter().zip(&self.squared_radii) {
+            sums[0] += weight * weight;
+            sums[1] += (weight * radius * scale).powi(2);
+        }
+        sums
     }
 }
 
-/// The centre of a cluster, which a few wild rows do not move.
-pub fn robust_centre(rows: Rows, members: &[u32]) -> Vec<f64> {
-    Robust::fit(rows, &entries(&[members], 0), 1, 1.0).centres
-}
-
-/// The sampled rows as (row − origin) / unit, column by column.
-pub struct Sample {
-    pub entries: Vec<Entry>,
-    pub origin: Vec<f64>,
-    pub unit: f64,
-    pub columns: Vec<f64>,
-    weights: Vec<f64>,
-    /// For each fold, the lower triangle of its weighted products.
-    products: Vec<Vec<f64>>,
-    /// How far the covariance within the sides is shrunk, and the variance that it is shrunk to.
-    pub shrinkage: f64,
-    ridge: f64,
-}
-
-/// What all folds but one say.
-pub struct Training {
-    /// They add up to one, and are zero in the fold that is left out.
+/// A core, dealt into folds. Lane f of a moment leaves fold f out, and lane `FOLDS` has all rows.
+pub struct Sample<'a> {
+    pub core: &'a Core,
+    /// The core's rows in the order of their folds, and where each fold ends.
+    order: Vec<usize>,
+    ends: [usize; FOLDS],
+    /// The core's offsets and weights in that order. A tile of zero rows follows the offsets.
+    offsets: Vec<f64>,
     pub weights: Vec<f64>,
-    pub mean: Vec<f64>,
-    /// For the shrunken covariance of all the rows, whatever their side.
-    pub whitener: Whitener,
+    pub total: Eight,
+    /// The mean offset, and the weighted products around it as a lower triangle by columns.
+    pub mean: Vec<Eight>,
+    pub scatter: Vec<Eight>,
 }
 
-impl Sample {
-    #[inline(always)]
-    pub fn new(rows: Rows, sides: &[&[u32]], repeat: usize, reach: f64) -> Self {
-        let (entries, width) = (entries(sides, repeat), rows.width);
-        let robust = Robust::fit(rows, &entries, sides.len(), reach);
-        let centres = Rows::new(&robust.centres, width);
-        let gap = squared_distance(centres.row(0), centres.row(sides.len() - 1));
-        let squared_unit = robust.typical.unwrap_or(0.0) + gap;
-        let unit = if squared_unit > 0.0 {
-            squared_unit.sqrt()
-        } else {
-            1.0
-        };
-        let total: f64 = robust.weights.iter().sum();
-        let weights: Vec<f64> = robust.weights.iter().map(|weight| weight / total).collect();
-
-        let mut shares = vec![0.0; sides.len()];
-        for (entry, weight) in entries.iter().zip(&weights) {
-            shares[entry.side] += weight;
+impl<'a> Sample<'a> {
+    /// The core needs a row for each fold.
+    pub fn new(core: &'a Core, repeat: usize, level: Level) -> Self {
+        let (width, stride) = (core.centre.len(), core.stride());
+        let folds: Vec<usize> = core.positions.iter().map(|&p| fold_of(p, repeat)).collect();
+        let (mut order, mut ends) = (Vec::with_capacity(folds.len()), [0; FOLDS]);
+        for (fold, end) in ends.iter_mut().enumerate() {
+            order.extend((0..folds.len()).filter(|&i| folds[i] == fold));
+            *end = order.len();
         }
-        let origin: Vec<f64> = (0..width)
-            .map(|j| {
-                centres
-                    .iter()
-                    .zip(&shares)
-                    .map(|(c, share)| c[j] * share)
-                    .sum()
-            })
-            .collect();
-        let (n, per_unit) = (entries.len(), unit.recip());
-        let mut columns = vec![0.0; n * width];
-        for (i, entry) in entries.iter().enumerate() {
-            for (j, (value, origin)) in rows.row(entry.row).iter().zip(&origin).enumerate() {
-                columns[j * n + i] = (value - origin) * per_unit;
-            }
+        let mut offsets = Vec::with_capacity((order.len() + TILE) * stride);
+        for &i in &order {
+            offsets.extend_from_slice(&core.offsets[i * stride..][..stride]);
         }
+        offsets.resize((order.len() + TILE) * stride, 0.0);
         let mut sample = Self {
-            entries,
-            origin,
-            unit,
-            columns,
-            weights,
-            products: Vec::new(),
-            shrinkage: 0.0,
-            ridge: 0.0,
+            core,
+            weights: order.iter().map(|&i| core.weights[i]).collect(),
+            order,
+            ends,
+            offsets,
+            total: [0.0; TILE],
+            mean: vec![[0.0; TILE]; width],
+            scatter: vec![[0.0; TILE]; width * (width + 1) / 2],
         };
-        for fold in 0..FOLDS {
-            let products = sample.products_in(sample.fold_range(fold));
-            sample.products.push(products);
-        }
-        sample.shrink(&robust.squared_radii, sides.len());
+        dispatch!(level, simd => sample.find_moments(simd));
         sample
     }
 
-    #[inline(always)]
-    pub fn columns(&self) -> Rows<'_> {
-        Rows::new(&self.columns, self.entries.len())
+    pub fn fold(&self, fold: usize) -> Range<usize> {
+        fold.checked_sub(1).map_or(0, |last| self.ends[last])..self.ends[fold]
     }
 
-    /// The sum of the rows, each times its entry of `weights`.
+    /// The offsets from row `start` on.
     #[inline(always)]
-    pub fn sum(&self, weights: &[f64]) -> Vec<f64> {
-        let mut sum = vec![0.0; self.origin.len()];
-        for (sum, column) in sum.iter_mut().zip(self.columns().iter()) {
-            *sum = dot(column, weights);
-        }
-        sum
+    pub fn rows_from(&self, start: usize) -> Rows<'_> {
+        let stride = self.core.stride();
+        Rows::new(&self.offsets[start * stride..], stride)
+    }
+
+    /// The places of the rows among the cluster's members.
+    pub fn positions(&self, rows: Range<usize>) -> impl Iterator<Item = usize> {
+        self.order[rows].iter().map(|&i| self.core.positions[i])
     }
 
     #[inline(always)]
-    pub fn without(&self, fold: usize) -> Training {
-        let mut weights = self.weights.clone();
-        weights[self.fold_range(fold)].fill(0.0);
-        let total: f64 = weights.iter().sum();
-        weights.iter_mut().for_each(|weight| *weight /= total);
-        let (mean, width) = (self.sum(&weights), self.origin.len());
-        let mut covariance = self.products_without(fold);
-        for (row, own) in covariance.chunks_exact_mut(width).zip(&mean) {
-            for (entry, other) in row.iter_mut().zip(&mean) {
-                *entry = (1.0 - self.shrinkage) * (*entry / total - own * other);
+    fn find_moments<S: Simd>(&mut self, simd: S) {
+        let (width, stride) = (self.mean.len(), self.core.stride());
+        let zero = f64x8::splat(simd, 0.0);
+        let (mut total, mut sums) = (zero, vec![zero; stride]);
+        let mut products = vec![zero; self.scatter.len()];
+        let (mut weighted, mut block) = (Vec::new(), vec![[0.0; 4]; stride]);
+        for fold in 0..FOLDS {
+            let range = self.fold(fold);
+            let (rows, weights) = (self.rows_from(range.start), &self.weights[range]);
+            let counted = f64x8::from_fn(simd, |lane| f64::from(lane != fold));
+            total += counted * weights.iter().sum::<f64>();
+            weighted.resize(weights.len(), [0.0; 4]);
+            let mut products = products.iter_mut();
+            for first in (0..width).step_by(4) {
+                let mut sum = f64x4::splat(simd, 0.0);
+                for ((out, row), &weight) in weighted.iter_mut().zip(rows.iter()).zip(weights) {
+                    let values = f64x4::from_slice(simd, &row[first..first + 4]) * weight;
+                    (*out, sum) = (*values, sum + values);
+                }
+                column_sums(simd, rows, &weighted, &mut block[first / TILE * TILE..]);
+                for j in first..width.min(first + 4) {
+                    sums[j] += counted * sum[j % 4];
+                    for (found, product) in block[j..width].iter().zip(&mut products) {
+                        *product += counted * found[j % 4];
+                    }
+                }
             }
         }
-        let whitener = Whitener::new(covariance, width, self.ridge);
-        Training {
-            weights,
-            mean,
-            whitener,
-        }
-    }
-
-    fn fold_range(&self, fold: usize) -> Range<usize> {
-        let start = |fold| self.entries.partition_point(|entry| entry.fold < fold);
-        start(fold)..start(fold + 1)
-    }
-
-    #[inline(always)]
-    fn products_in(&self, range: Range<usize>) -> Vec<f64> {
-        let (width, columns) = (self.origin.len(), self.columns());
-        let (mut products, mut weighted) = (vec![0.0; width * width], vec![0.0; range.len()]);
-        for i in 0..width {
-            let values = columns.row(i)[range.clone()]
-                .iter()
-                .zip(&self.weights[range.clone()]);
-            for (out, (value, weight)) in weighted.iter_mut().zip(values) {
-                *out = value * weight;
-            }
-            for j in 0..=i {
-                products[i * width + j] = dot(&weighted, &columns.row(j)[range.clone()]);
+        let mut pairs = self.scatter.iter_mut().zip(products);
+        for j in 0..width {
+            let mean = sums[j] / total;
+            self.mean[j] = *mean;
+            for (&sum, (out, product)) in sums[j..width].iter().zip(&mut pairs) {
+                *out = *(product - sum * mean);
             }
         }
-        products
-    }
-
-    #[inline(always)]
-    fn products_without(&self, fold: usize) -> Vec<f64> {
-        let mut total = vec![0.0; self.products[0].len()];
-        for (_, products) in self.products.iter().enumerate().filter(|(f, _)| *f != fold) {
-            total
-                .iter_mut()
-                .zip(products)
-                .for_each(|(sum, more)| *sum += more);
-        }
-        total
-    }
-
-    /// Ledoit and Wolf (2004), for weighted rows: the share of the covariance's distance from a
-    /// sphere that is sampling noise.
-    #[inline(always)]
-    fn shrink(&mut self, squared_radii: &[f64], n_sides: usize) {
-        let (width, mut within) = (self.origin.len(), self.products_without(FOLDS));
-        for side in 0..n_sides {
-            let pairs = self.entries.iter().zip(&self.weights);
-            let own: Vec<f64> = pairs.map(|(e, w)| w * f64::from(e.side == side)).collect();
-            let (sum, share) = (self.sum(&own), own.iter().sum::<f64>());
-            for (row, own) in within.chunks_exact_mut(width).zip(&sum) {
-                row.iter_mut()
-                    .zip(&sum)
-                    .for_each(|(entry, other)| *entry -= own * other / share);
-            }
-        }
-        let (mut variance, mut squares) = (0.0, 0.0);
-        for (i, row) in within.chunks_exact(width).enumerate() {
-            variance += row[i] / width as f64;
-            squares += 2.0 * dot(&row[..i], &row[..i]) + row[i] * row[i];
-        }
-        let noise: f64 = (self.weights.iter().zip(squared_radii))
-            .map(|(w, radius)| (w * radius / self.unit.powi(2)).powi(2) - w * w * squares)
-            .sum();
-        let distance = squares - width as f64 * variance * variance;
-        self.shrinkage = if noise < distance {
-            (noise / distance).max(0.0)
-        } else {
-            1.0
-        };
-        self.ridge = (self.shrinkage * variance).max(ROUNDING);
+        self.total = *total;
     }
 }

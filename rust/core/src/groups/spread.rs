@@ -1,21 +1,22 @@
 //! How far a row lies from its group, in the group's own shape and on its own scale.
 
-use fearless_simd::dispatch;
+use fearless_simd::{Level, Simd, dispatch, f64x8, prelude::*};
 use rayon::prelude::*;
 
-use super::cholesky::Whitener;
-use super::sample::{REACH, Sample};
-use super::{FOLDS, folds_of, in_pieces, members_of, quantile};
+use super::cholesky::whiten;
+use super::lanes::{Eight, TILE};
+use super::pooled::Pooled;
+use super::sample::{Core, REACH, Sample};
+use super::{FOLDS, folds_of, in_pieces, members_of, quantile, tiles};
 use crate::parallel::{Cancelled, Context};
-use crate::rows::{Rows, dot};
-use crate::simd::Level;
+use crate::rows::Rows;
 
 /// The upper quartile of the standard normal distribution.
 const QUARTILE: f64 = 0.674_489_750_196_081_7;
 
 pub struct Spread {
-    /// Each fold's centre and whitener, which works in multiples of `unit`.
-    fits: Vec<(Vec<f64>, Whitener)>,
+    /// Each fold's centre and Cholesky factor, which works in multiples of `unit`.
+    fits: Vec<(Vec<f64>, Vec<f64>)>,
     unit: f64,
     /// The median of the members' log radii, and their standard deviation above it.
     median: f64,
@@ -25,41 +26,76 @@ pub struct Spread {
 impl Spread {
     /// The group needs at least `FOLDS` rows.
     pub fn fit(rows: Rows, members: &[u32], level: Level) -> Self {
-        dispatch!(level, _ => {
-            let sample = Sample::new(rows, &[members], 0, REACH);
-            let mut spread = Self { fits: Vec::new(), unit: sample.unit, median: 0.0, deviation: 1.0 };
-            for fold in 0..FOLDS {
-                let training = sample.without(fold);
-                let centre = (sample.origin.iter().zip(&training.mean)).map(|(o, m)| o + m * sample.unit);
-                spread.fits.push((centre.collect(), training.whitener));
-            }
-            let (mut buffer, mut radii) = (vec![0.0; rows.width], Vec::new());
-            for entry in &sample.entries {
-                radii.push(spread.log_ratio(rows.row(entry.row), entry.fold, &mut buffer));
-            }
-            radii.retain(|radius| radius.is_finite());
-            spread.median = quantile(&mut radii, 0.5).unwrap_or(0.0);
-            let upper = quantile(&mut radii, 0.75).unwrap_or(0.0);
-            // Ties aside, the log radii are no more alike than those of a Gaussian.
-            let gaussian = (2.0 * rows.width as f64).sqrt().recip();
-            spread.deviation = ((upper - spread.median) / QUARTILE).max(gaussian);
-            spread
-        })
+        let core = Core::new(rows, members, REACH, level);
+        let sample = Sample::new(&core, 0, level);
+        let mut spread =
+            dispatch!(level, simd => Self::unscaled(&Pooled::new(simd, &[&sample]), &core));
+        let mut radii = Vec::new();
+        for fold in 0..FOLDS {
+            let chosen = sample.positions(sample.fold(fold));
+            let chosen: Vec<u32> = chosen.map(|position| members[position]).collect();
+            radii.extend(spread.log_ratios(rows, &chosen, fold, level));
+        }
+        radii.retain(|radius| radius.is_finite());
+        spread.median = quantile(&mut radii, 0.5).unwrap_or(0.0);
+        let upper = quantile(&mut radii, 0.75).unwrap_or(0.0);
+        // Ties aside, the log radii are no more alike than those of a Gaussian.
+        let gaussian = (2.0 * rows.width as f64).sqrt().recip();
+        spread.deviation = ((upper - spread.median) / QUARTILE).max(gaussian);
+        spread
     }
 
-    /// The logarithm of the row's Mahalanobis distance over the members' median one.
+    fn unscaled<S: Simd>(pooled: &Pooled<S>, core: &Core) -> Self {
+        let fit = |fold: usize| {
+            let pairs = core.centre.iter().zip(&pooled.mean);
+            let centre = pairs.map(|(c, mean)| c + mean[fold] * pooled.unit);
+            let factor = pooled.factor.iter().map(|lanes| lanes[fold]);
+            (centre.collect(), factor.collect())
+        };
+        Self {
+            fits: (0..FOLDS).map(fit).collect(),
+            unit: pooled.unit,
+            median: 0.0,
+            deviation: 1.0,
+        }
+    }
+
+    /// The logarithm of each chosen row's Mahalanobis distance over the members' median one.
+    pub fn log_ratios(&self, rows: Rows, chosen: &[u32], fold: usize, level: Level) -> Vec<f64> {
+        let mut ratios = Vec::with_capacity(chosen.len());
+        dispatch!(level, simd => {
+            let mut buffer = vec![f64x8::splat(simd, 0.0); rows.width];
+            for tile in chosen.chunks(TILE) {
+                let squares = self.squared_distances(simd, &tiles::rows_of(rows, tile), fold, &mut buffer);
+                ratios.extend(squares[..tile.len()].iter().map(|square| 0.5 * square.ln() - self.median));
+            }
+        });
+        ratios
+    }
+
     #[inline(always)]
-    pub fn log_ratio(&self, row: &[f64], fold: usize, buffer: &mut [f64]) -> f64 {
-        let ((centre, whitener), per_unit) = (&self.fits[fold], self.unit.recip());
-        whitener.whiten(
-            row.iter().zip(centre).map(|(x, c)| (x - c) * per_unit),
-            buffer,
-        );
-        0.5 * dot(buffer, buffer).ln() - self.median
+    fn squared_distances<S: Simd>(
+        &self,
+        simd: S,
+        rows: &[&[f64]; TILE],
+        fold: usize,
+        buffer: &mut [f64x8<S>],
+    ) -> Eight {
+        let ((centre, factor), per_unit) = (&self.fits[fold], self.unit.recip());
+        for (j, (out, &centre)) in buffer.iter_mut().zip(centre).enumerate() {
+            *out = (f64x8::load_array(simd, std::array::from_fn(|slot| rows[slot][j])) - centre)
+                * per_unit;
+        }
+        whiten(factor, buffer);
+        let mut squares = f64x8::splat(simd, 0.0);
+        for &white in buffer.iter() {
+            squares += white * white;
+        }
+        *squares
     }
 }
 
-/// A z-score for each row's `log_ratio` in its own group; zero in a group too small for a fit.
+/// A z-score for each row's log ratio in its own group; zero in a group too small for a fit.
 pub fn remoteness(
     rows: Rows,
     labels: &[u32],
@@ -70,15 +106,21 @@ pub fn remoteness(
     let fit = |members: &Vec<u32>| {
         (members.len() >= FOLDS).then(|| Spread::fit(rows, members, context.level))
     };
-    let spreads: Vec<_> = groups.par_iter().map(fit).collect();
-    let folds = folds_of(&groups, labels.len());
-    in_pieces(labels.len(), context, |_, indices, out| {
-        let mut buffer = vec![0.0; rows.width];
-        dispatch!(context.level, _ => for index in indices {
-            out.push(match spreads.get(labels[index] as usize) {
-                Some(Some(spread)) => spread.log_ratio(rows.row(index), folds[index].into(), &mut buffer) / spread.deviation,
-                _ => 0.0,
-            });
-        });
-    })
+    let (spreads, folds): (Vec<_>, _) = rayon::join(
+        || groups.par_iter().map(fit).collect(),
+        || folds_of(&groups, labels.len()),
+    );
+    let scored = in_pieces(labels.len(), context, |start, out, _: &mut [()]| {
+        let key = |index: usize| (labels[index], folds[index]);
+        for (group, fold, chosen) in tiles::Sorted::new(start..start + out.len(), k, key).iter() {
+            let Some(spread) = &spreads[group] else {
+                continue;
+            };
+            let ratios = spread.log_ratios(rows, chosen, fold, context.level);
+            for (&index, ratio) in chosen.iter().zip(ratios) {
+                out[index as usize - start] = ratio / spread.deviation;
+            }
+        }
+    });
+    Ok(scored?.0)
 }

@@ -1,13 +1,14 @@
 //! Is there a dip in the density between two clusters?
 
 use std::f64::consts::SQRT_2;
+use std::sync::LazyLock;
 
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::line::Line;
 use super::neighbours::by_distance;
-use super::sample::FIT_ROWS;
+use super::sample::{Core, FIT_ROWS, Sample};
 use super::spread::Spread;
 use super::{FOLDS, PIECE_ROWS, fold_of, quantile};
 use crate::rows::{Rows, dot};
@@ -52,13 +53,8 @@ pub fn measure(
     let large = sides[1 - small];
     if sides[small].len() < FOLDS {
         if large.len() >= FOLDS {
-            let (spread, mut buffer) = (Spread::fit(rows, large, level), vec![0.0; rows.width]);
-            let score = |&row: &u32| spread.log_ratio(rows.row(row as usize), 0, &mut buffer);
-            valley.depth = sides[small]
-                .iter()
-                .map(score)
-                .fold(f64::MAX, f64::min)
-                .max(0.0);
+            let ratios = Spread::fit(rows, large, level).log_ratios(rows, sides[small], 0, level);
+            valley.depth = ratios.into_iter().fold(f64::MAX, f64::min).max(0.0);
         }
         return valley;
     }
@@ -67,21 +63,28 @@ pub fn measure(
     } else {
         1
     };
+    // A valley is made by the cores of the clusters, so all rows past the median count less.
+    let cores = both(|side| Core::new(rows, sides[side], 1.0, level));
+    let mut tube = Tube::new(centres, pair);
     for repeat in 0..repeats {
-        // A valley is made by the cores of the clusters, so all rows past the median count less.
-        let line = Line::fit(rows, sides, repeat, 1.0, level);
-        let tube = Tube::new(centres, pair, &line.step());
-        let places = sides.map(|members| tube.places(rows, members, &line, repeat, level));
+        let samples = both(|side| Sample::new(&cores[side], repeat, level));
+        let line = Line::fit(samples.each_ref(), level);
+        tube.turn_along(&line.step);
+        let places = both(|side| tube.places(rows, sides[side], &line, repeat, level));
         let Some(counts) = binned(&places) else {
             continue;
         };
-        let depths = LOOKS.map(|(position, bandwidth)| depth_at(&counts, position, bandwidth));
-        valley.depth += depths.into_iter().fold(f64::MIN, f64::max) / repeats as f64;
+        let depths = (0..LOOKS.len()).map(|look| depth_at(&counts, look));
+        valley.depth += depths.fold(f64::MIN, f64::max) / repeats as f64;
         let merged =
             |side: &[f64; BINS], bin: usize| side.as_chunks::<8>().0[bin].iter().sum::<f64>();
         valley.profile = counts.map(|side| std::array::from_fn(|bin| merged(&side, bin) as i64));
     }
     valley
+}
+
+fn both<T: Send>(of_side: impl Fn(usize) -> T + Sync) -> [T; 2] {
+    rayon::join(|| of_side(0), || of_side(1)).into()
 }
 
 /// The rows that face the border. Two slices of a cloud are wider than the face that they share, so
@@ -96,7 +99,7 @@ struct Tube {
 }
 
 impl Tube {
-    fn new(centres: Rows, pair: [usize; 2], step: &[f64]) -> Self {
+    fn new(centres: Rows, pair: [usize; 2]) -> Self {
         let ends = centres.row(pair[0]).iter().zip(centres.row(pair[1]));
         let mut tube = Self {
             slopes: vec![[0.0; RIVALS]; centres.width],
@@ -113,14 +116,20 @@ impl Tube {
         for (lane, centre) in chosen.take(RIVALS).enumerate() {
             let offsets = centres.row(centre).iter().zip(&tube.middle);
             let offset: Vec<f64> = offsets.map(|(c, m)| c - m).collect();
-            (tube.squares[lane], tube.along[lane]) =
-                (dot(&offset, &offset), 2.0 * dot(&offset, step));
+            tube.squares[lane] = dot(&offset, &offset);
             tube.slopes
                 .iter_mut()
                 .zip(offset)
                 .for_each(|(slopes, value)| slopes[lane] = 2.0 * value);
         }
         tube
+    }
+
+    fn turn_along(&mut self, step: &[f64]) {
+        self.along = [0.0; RIVALS];
+        for (slopes, step) in self.slopes.iter().zip(step) {
+            (self.along.iter_mut().zip(slopes)).for_each(|(sum, slope)| *sum += slope * step);
+        }
     }
 
     /// Whether the row, slid along the line to the border, is nearest to one of the pair.
@@ -184,19 +193,25 @@ fn binned(places: &[Vec<f64>; 2]) -> Option<[[f64; BINS]; 2]> {
     Some(counts)
 }
 
-/// A z-score for the count at `position` lying below the least that one cloud would have there.
-fn depth_at(counts: &[[f64; BINS]; 2], position: f64, bandwidth: f64) -> f64 {
-    let exponent = -1.0 / (1.0 + TAIL);
-    let kernel = |distance: f64| (-0.5 * (distance / bandwidth).powi(2)).exp();
-    let count_at = |point: f64| {
-        let filled = (0..BINS)
-            .map(|bin| (bin, counts[0][bin] + counts[1][bin]))
-            .filter(|b| b.1 > 0.0);
-        let term =
-            |(bin, count)| count * kernel((bin as f64 + 0.5) * 3.0 / BINS as f64 - 1.0 - point);
-        0.5 + filled.map(term).sum::<f64>()
-    };
-    let ends = [(count_at(0.0), 1.0 - position), (count_at(1.0), position)];
+fn kernel(distance: f64, bandwidth: f64) -> f64 {
+    (-0.5 * (distance / bandwidth).powi(2)).exp()
+}
+
+/// For each look, the weights of the bins in the counts at both ends and at its position.
+static WEIGHTS: LazyLock<[[[f64; BINS]; 3]; LOOKS.len()]> = LazyLock::new(|| {
+    let middle = |bin: usize| (bin as f64 + 0.5) * 3.0 / BINS as f64 - 1.0;
+    LOOKS.map(|(position, bandwidth)| {
+        [0.0, 1.0, position]
+            .map(|at| std::array::from_fn(|bin| kernel(middle(bin) - at, bandwidth)))
+    })
+});
+
+/// A z-score for the count at a look's position lying below the least that one cloud would have.
+fn depth_at(counts: &[[f64; BINS]; 2], look: usize) -> f64 {
+    let (exponent, (position, bandwidth)) = (-1.0 / (1.0 + TAIL), LOOKS[look]);
+    let count = |weights: &[f64; BINS]| 0.5 + dot(&counts[0], weights) + dot(&counts[1], weights);
+    let [start, end, between] = WEIGHTS[look].each_ref().map(count);
+    let ends = [(start, 1.0 - position), (end, position)];
     let powers: f64 = ends
         .iter()
         .map(|(count, weight)| weight * count.powf(exponent))
@@ -205,8 +220,8 @@ fn depth_at(counts: &[[f64; BINS]; 2], position: f64, bandwidth: f64) -> f64 {
     // The delta method. The root of a count has a variance of 1 / (4√2), and two counts are
     // correlated as far as their kernels overlap.
     let [a, b] = ends.map(|(count, weight)| weight * (count / least).powf(exponent - 0.5));
-    let overlap = |distance: f64| kernel(distance / SQRT_2);
+    let overlap = |distance: f64| kernel(distance / SQRT_2, bandwidth);
     let covariances = a * b * overlap(1.0) - a * overlap(position) - b * overlap(1.0 - position);
     let variance = (1.0 + a * a + b * b + 2.0 * covariances) / (4.0 * SQRT_2);
-    (least.sqrt() - count_at(position).sqrt()) / variance.sqrt()
+    (least.sqrt() - between.sqrt()) / variance.sqrt()
 }
