@@ -47,7 +47,9 @@ def cgroup_headroom(root: Path) -> Iterator[int]:
 
 
 def _headroom(folder: Path, limit_file: str, usage_file: str, prefix: str) -> int:
-    limit, usage = (int((folder / name).read_text()) for name in (limit_file, usage_file))
+    if (limit := int((folder / limit_file).read_text())) >= 2**62:  # version 1's "no limit"
+        return limit
+    usage = int((folder / usage_file).read_text())
     # Cached files count as used, but the kernel drops them when memory is needed.
     with suppress(OSError):
         counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())

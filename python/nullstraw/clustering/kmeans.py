@@ -22,7 +22,7 @@ def fit_clusters(
     values: Floats, algorithm: _core.Algorithm, k: int, n_starts: int, seed: int, workers: Workers
 ) -> tuple[Ints, Floats, float, list[int]]:
     """Labels, centres, cost and (for PAM) medoids."""
-    require_memory(4 * values.size + 64 * len(values), "clustering X", "reduce it by PCA first")
+    require_memory(2 * values.size + 64 * len(values), "clustering X", "reduce it by PCA first")
     labels, centres, cost, medoids = _core.fit_clusters(
         np.ascontiguousarray(values), algorithm, k, n_starts, seed, workers
     )

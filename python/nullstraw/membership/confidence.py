@@ -5,13 +5,10 @@ from scipy.special import expit
 
 from .. import _core
 from .._engine.types import Floats, Ints
-from .._engine.workers import Workers
 from ..clustering.kmeans import cluster_means
 from ..groups.borders import Borders
 from ..groups.partition import Partition
 from .study import Study
-
-_CELLS_AT_ONCE = 2**17
 
 
 def on_lines(study: Study, partition: Partition) -> tuple[Floats, Ints]:
@@ -39,14 +36,7 @@ def between_centres(study: Study, centres: Floats) -> tuple[Floats, Ints]:
     values, labels, workers = study.values, study.labels, study.run.workers
     if len(centres) == 1:
         return np.ones(len(values)), np.full(len(values), -1)
-    rivals = _core.rival_centres(values, labels, centres, workers).astype(np.int64)
-    step = max(1, _CELLS_AT_ONCE // values.shape[1])
-
-    def squared_distances(start: int, _: Workers) -> Floats:
-        rows = slice(start, start + step)
-        offsets = (values[rows] - centres[each[rows]] for each in (labels, rivals))
-        return np.array([np.einsum("ij,ij->i", offset, offset) for offset in offsets])
-
-    own, other = np.hstack(list(workers.map(squared_distances, range(0, len(values), step))))
+    rivals = _core.rival_centres(values, labels, centres, workers)
+    own, other = (_core.squared_distances(values, to, centres, workers) for to in (labels, rivals))
     variance = max(own.mean(), 1e-12 * other.mean(), np.finfo(float).tiny) / values.shape[1]
-    return expit((other - own) / (2 * variance)), rivals
+    return expit((other - own) / (2 * variance)), rivals.astype(np.int64)

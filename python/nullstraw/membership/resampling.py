@@ -75,9 +75,9 @@ class KernelRefits(Refits):
     distances: NDArray[np.float32] | None = None
 
     def bytes_needed(self, values: Floats, n_synthetic: int, n_jobs: int) -> int:
-        # A float32 copy of the data, and the synthetic rows of a few refits in both precisions.
-        each: int = 12 * n_synthetic * values.shape[1] + 12 * len(values)
-        return values.nbytes // 2 + (1 + n_jobs // 8) * each
+        # A 16-bit copy of the data, and the synthetic rows of a few refits in both precisions.
+        each: int = 10 * n_synthetic * values.shape[1] + 17 * len(values)
+        return values.nbytes // 4 + 32 * len(values) + (1 + n_jobs // 8) * each
 
     def null_values(self, plan: Plan, n_resamples: int, run: Run, label: str) -> NullValues:
         centres, distances = _core.prepare_refits(plan, self, run.workers)

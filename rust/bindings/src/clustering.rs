@@ -68,7 +68,7 @@ fn nearest_centres<'py>(
     workers: Workers,
 ) -> PyResult<Vector<'py, u32>> {
     let (rows, centres) = (as_rows(&values)?, as_rows(&centres)?);
-    let labels = workers.run(py, |context| kmeans::assign(rows, centres, context))?;
+    let labels = workers.run(py, |context| kmeans::assign(rows, centres, None, context))?;
     Ok(labels.into_pyarray(py))
 }
 
@@ -82,8 +82,26 @@ fn rival_centres<'py>(
     workers: Workers,
 ) -> PyResult<Vector<'py, u32>> {
     let (rows, labels, centres) = (as_rows(&values)?, labels.as_slice()?, as_rows(&centres)?);
-    let rivals = workers.run(py, |context| kmeans::rivals(rows, labels, centres, context))?;
+    let rivals = workers.run(py, |context| {
+        kmeans::assign(rows, centres, Some(labels), context)
+    })?;
     Ok(rivals.into_pyarray(py))
+}
+
+/// The squared distance from each row to the centre that its label names.
+#[pyfunction]
+fn squared_distances<'py>(
+    py: Python<'py>,
+    values: PyReadonlyArray2<f64>,
+    labels: PyReadonlyArray1<u32>,
+    centres: PyReadonlyArray2<f64>,
+    workers: Workers,
+) -> PyResult<Vector<'py, f64>> {
+    let (rows, labels, centres) = (as_rows(&values)?, labels.as_slice()?, as_rows(&centres)?);
+    let squares = workers.run(py, |context| {
+        Ok(rows::to_centres(rows, labels, centres, context.level))
+    })?;
+    Ok(squares.into_pyarray(py))
 }
 
 /// The flattened means of `k` clusters. Rows with a label of `k` or more are left out.
@@ -117,5 +135,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_clusters, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_centres, module)?)?;
     module.add_function(wrap_pyfunction!(rival_centres, module)?)?;
+    module.add_function(wrap_pyfunction!(squared_distances, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_means, module)?)
 }

@@ -1,5 +1,6 @@
 //! The numeric kernels of nullstraw. Nothing here knows about Python.
 
+pub mod coarse;
 pub mod correlation;
 pub mod groups;
 pub mod jackstraw;

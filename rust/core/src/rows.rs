@@ -1,10 +1,14 @@
 //! Row-major matrices, and sums over them whose order no thread count or vector width changes.
 
+use std::hint::black_box;
+
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
-use crate::simd::Level;
+use crate::simd::{Level, prefetch};
 
+/// How many scattered rows are on their way into the cache.
+pub const AHEAD: usize = 4;
 const LANES: usize = 8;
 /// Cells in one piece of parallel work: enough to hide the cost of handing it to a thread.
 const PIECE_CELLS: usize = 1 << 17;
@@ -61,7 +65,8 @@ fn sum_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     for (&a, &b) in a_rest.iter().zip(b_rest) {
         rest += term(a, b);
     }
-    let half: [f64; 4] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]);
+    // Seeing the sum below, the compiler would use vectors of only two lanes above.
+    let half: [f64; 4] = black_box(std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]));
     (half[0] + half[2]) + (half[1] + half[3]) + rest
 }
 
@@ -75,17 +80,20 @@ pub fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
     sum_pairs(a, b, |a, b| (a - b) * (a - b))
 }
 
-/// The first of the centres nearest to `row`, and its squared distance.
+/// Sets each cell of `out` to `new(out, a, b)`. The compiler's own loop is slow on short rows.
 #[inline(always)]
-pub fn nearest(row: &[f64], centres: Rows) -> (u32, f64) {
-    let mut best = (0, f64::INFINITY);
-    for (label, centre) in centres.iter().enumerate() {
-        let distance = squared_distance(row, centre);
-        if distance < best.1 {
-            best = (label as u32, distance);
-        }
+pub fn update(out: &mut [f64], a: &[f64], b: &[f64], new: impl Fn(f64, f64, f64) -> f64) {
+    let (a, b) = (
+        a[..out.len()].as_chunks::<4>(),
+        b[..out.len()].as_chunks::<4>(),
+    );
+    let (blocks, rest) = out.as_chunks_mut::<4>();
+    for ((out, a), b) in blocks.iter_mut().zip(a.0).zip(b.0) {
+        *out = std::array::from_fn(|lane| new(out[lane], a[lane], b[lane]));
     }
-    best
+    for ((out, &a), &b) in rest.iter_mut().zip(a.1).zip(b.1) {
+        *out = new(*out, a, b);
+    }
 }
 
 /// Sizes and sums of clusters. The sums are taken from `origin`, a point near the data, so that
@@ -110,9 +118,9 @@ impl Totals {
     #[inline(always)]
     pub fn count(&mut self, label: u32, row: &[f64], sign: i64) {
         let sum = &mut self.sums[label as usize * row.len()..][..row.len()];
-        for ((sum, value), origin) in sum.iter_mut().zip(row).zip(&self.origin) {
-            *sum += sign as f64 * (value - origin);
-        }
+        update(sum, row, &self.origin, |sum, value, origin| {
+            sum + sign as f64 * (value - origin)
+        });
         self.sizes[label as usize] += sign;
     }
 
@@ -127,6 +135,7 @@ impl Totals {
         let k = self.sizes.len();
         let count_range = |totals: &mut Self, range: std::ops::Range<usize>| {
             dispatch!(level, _ => for index in range {
+                prefetch(item((index + AHEAD).min(n - 1)).1);
                 let (label, row) = item(index);
                 if (label as usize) < k {
                     totals.count(label, row, sign);
@@ -156,6 +165,7 @@ impl Totals {
     }
 
     /// Moves each centre to its cluster's mean. The centre of an empty cluster stays.
+    #[inline(always)]
     pub fn write_means(&self, centres: &mut [f64]) {
         let width = self.origin.len();
         let pairs = centres
@@ -186,16 +196,13 @@ pub fn cluster_means<'a>(
     means
 }
 
-/// The sum over rows of `cost(squared distance to the row's centre)`.
-pub fn total_cost(rows: Rows, labels: &[u32], centres: Rows, cost: fn(f64) -> f64) -> f64 {
-    let piece = piece_rows(rows.width);
-    let parts: Vec<f64> = (rows.values.par_chunks(piece * rows.width))
-        .zip(labels.par_chunks(piece))
-        .map(|(values, labels)| {
-            (values.chunks_exact(rows.width).zip(labels))
-                .map(|(row, &label)| cost(squared_distance(row, centres.row(label as usize))))
-                .sum()
-        })
-        .collect();
-    parts.iter().sum()
+/// The squared distance from each row to its centre.
+pub fn to_centres(rows: Rows, labels: &[u32], centres: Rows, level: Level) -> Vec<f64> {
+    let (piece, mut squares) = (piece_rows(rows.width), vec![0.0; labels.len()]);
+    (squares.par_chunks_mut(piece).enumerate()).for_each(|(number, out)| {
+        dispatch!(level, _ => for (row, out) in (number * piece..).zip(out) {
+            *out = squared_distance(rows.row(row), centres.row(labels[row] as usize));
+        });
+    });
+    squares
 }

@@ -2,6 +2,15 @@
 
 pub use fearless_simd::Level;
 
+/// Starts to bring the beginning of a scattered row into the cache. The CPU foresees the rest.
+#[inline(always)]
+pub fn prefetch<T>(row: &[T]) {
+    let per_line = 64 / size_of::<T>();
+    for line in 0..=(row.len() / per_line).min(8) {
+        branches::prefetch_read_data::<T, 0>(row.as_ptr().wrapping_add(line * per_line));
+    }
+}
+
 /// Every level that this CPU can run, widest first.
 pub fn levels() -> Vec<(&'static str, Level)> {
     let widest = Level::new();

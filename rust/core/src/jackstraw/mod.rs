@@ -89,7 +89,7 @@ impl Jackstraw<'_> {
         let queue = Mutex::new(queue);
         let take = || queue.lock().ok()?.next();
 
-        let bytes_each = 12 * s * width + 8 * self.plan.rows.count();
+        let bytes_each = 10 * s * width + 17 * self.plan.rows.count();
         let threads = rayon::current_num_threads();
         let at_once = (BUFFER_BYTES / bytes_each).clamp(threads.div_ceil(8), threads);
         (0..at_once)
@@ -132,9 +132,14 @@ fn score(
     let centres = Rows::new(&refitted.centres, rows.width);
     frame.write_statistics(rows, &refitted.labels, centres, out, context)?;
     for (slot, others) in &refitted.own_centres {
-        out[*slot] = others
-            .as_ref()
-            .map_or(0.0, |mean| frame.score(rows.row(*slot), mean));
+        out[*slot] = 0.0;
+        if let Some(mean) = others {
+            let (row, mean) = (
+                Rows::new(rows.row(*slot), rows.width),
+                Rows::new(mean, rows.width),
+            );
+            frame.write_statistics(row, &[0], mean, &mut out[*slot..=*slot], context)?;
+        }
     }
     Ok(())
 }

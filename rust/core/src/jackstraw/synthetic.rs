@@ -5,7 +5,8 @@ use rayon::prelude::*;
 
 use super::Hybrid;
 use crate::rng::{Stream, stream};
-use crate::rows::{Rows, piece_rows};
+use crate::rows::{AHEAD, Rows, piece_rows, update};
+use crate::simd::prefetch;
 use crate::subsets::{below, subset};
 
 /// Where the values of a synthetic row come from.
@@ -59,29 +60,19 @@ impl Plan<'_> {
             .zip(resample.picked.par_chunks(piece))
             .enumerate()
             .for_each(|(number, (out, picked))| {
-                // In a loop of their own, the reads of these scattered rows overlap.
-                for (out, &row) in out.chunks_exact_mut(width).zip(picked) {
-                    out.copy_from_slice(self.rows.row(row));
-                }
-                let (mut stream, mut own) = (stream(values_seed, number as u64), vec![0.0; width]);
-                for (out, &row) in out.chunks_exact_mut(width).zip(picked) {
-                    self.change_row(index, row, out, &mut own, &mut stream);
+                let mut stream = stream(values_seed, number as u64);
+                for (slot, out) in out.chunks_exact_mut(width).enumerate() {
+                    prefetch(self.rows.row(picked[(slot + AHEAD).min(picked.len() - 1)]));
+                    self.write_row(index, picked[slot], out, &mut stream);
                 }
             });
     }
 
     #[inline(always)]
-    fn change_row(
-        &self,
-        index: u64,
-        row: usize,
-        out: &mut [f64],
-        own: &mut [f64],
-        stream: &mut Stream,
-    ) {
+    fn write_row(&self, index: u64, row: usize, out: &mut [f64], stream: &mut Stream) {
+        let own = self.rows.row(row);
         match self.source {
             Source::OwnValues { centred } => {
-                own.copy_from_slice(out);
                 fill(out, stream, |bits| own[below(bits, own.len())]);
                 if centred {
                     let mean = out.iter().sum::<f64>() / out.len() as f64;
@@ -97,9 +88,10 @@ impl Plan<'_> {
                 let entry = (index % (borders.len() / n_rows) as u64) as usize * n_rows + row;
                 if (borders[entry] as usize) < steps.count() {
                     let step = steps.row(borders[entry] as usize);
-                    out.iter_mut()
-                        .zip(step)
-                        .for_each(|(out, step)| *out += amounts[entry] * step);
+                    let amount = amounts[entry];
+                    update(out, own, step, |_, own, step| own + amount * step);
+                } else {
+                    out.copy_from_slice(own);
                 }
             }
         }

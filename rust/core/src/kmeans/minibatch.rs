@@ -4,8 +4,9 @@ use std::convert::identity;
 
 use rand::Rng;
 
-use super::screen::{Screen, Space};
+use super::screen::Screen;
 use super::{Fit, assign, best_of, seeding};
+use crate::coarse::Space;
 use crate::jackstraw::{Hybrid, Refit, Refitted};
 use crate::parallel::{Cancelled, Context};
 use crate::rng::{Stream, stream};
@@ -29,16 +30,16 @@ fn descend<'a>(
     let width = row(0).len();
     let space = Space::around(Rows::new(&centres, width));
     let mut totals = Totals::new(&space.origin, centres.len() / width);
-    let (mut batch, mut labels) = (Vec::new(), vec![0; BATCH_ROWS.min(n)]);
+    let mut batch = Vec::new();
     for _ in 0..n_steps {
         context.check()?;
         batch.clear();
-        for _ in 0..labels.len() {
+        for _ in 0..BATCH_ROWS.min(n) {
             batch.extend_from_slice(row(below(stream.next_u32(), n)));
         }
         let rows = Rows::new(&batch, width);
         let screen = Screen::new(Rows::new(&centres, width), &space, context.level);
-        screen.labels_of(rows, &space, &mut labels);
+        let labels = screen.labels_of(rows, None, &space);
         totals.count_all(labels.len(), 1, context.level, |i| (labels[i], rows.row(i)));
         totals.write_means(&mut centres);
     }
@@ -100,6 +101,7 @@ impl Refit for WarmMiniBatch<'_> {
         let labels = assign(
             hybrid.synthetic,
             Rows::new(&centres, self.rows.width),
+            None,
             context,
         )?;
         Ok(Refitted {

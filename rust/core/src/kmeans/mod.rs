@@ -1,15 +1,16 @@
 //! K-means, by Lloyd's algorithm or by mini-batches.
 
+mod bounds;
 pub mod lloyd;
 pub mod minibatch;
-pub(crate) mod screen;
+mod screen;
 pub mod seeding;
 
 use rayon::prelude::*;
 
 use crate::parallel::{Cancelled, Context};
-use crate::rows::{Rows, total_cost};
-pub use screen::{assign, rivals};
+use crate::rows::{Rows, to_centres};
+pub use screen::assign;
 
 /// A clustering, and the sum that it tried to make small.
 pub struct Fit {
@@ -27,8 +28,11 @@ impl Fit {
         context: &Context,
     ) -> Result<Self, Cancelled> {
         let view = Rows::new(&centres, rows.width);
-        let labels = assign(rows, view, context)?;
-        let cost = total_cost(rows, &labels, view, cost);
+        let labels = assign(rows, view, None, context)?;
+        let cost = to_centres(rows, &labels, view, context.level)
+            .into_iter()
+            .map(cost)
+            .sum();
         Ok(Self {
             labels,
             centres,

@@ -1,322 +1,177 @@
-//! Finds nearest centres. Float32 products screen the centres, and float64 decides wherever their
-//! rounding leaves a doubt, so the answer is that of float64 for every vector width.
+//! Finds nearest centres. Coarse rows screen the centres, and float64 decides wherever their
+//! rounding leaves a doubt, so the answer is always that of float64.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::{dispatch, f32x16, prelude::*, u32x16};
 use rayon::prelude::*;
 
+use crate::coarse::{Coarse, Space, TILE, Tile};
 use crate::parallel::{Cancelled, Context};
-use crate::rows::{Rows, nearest, piece_rows, squared_distance};
+use crate::rows::{Rows, piece_rows, squared_distance};
 use crate::simd::Level;
-
-/// Rows screened together: enough independent sums to keep the multipliers busy.
-pub const TILE: usize = 8;
-
-/// Coordinates in which the data are near zero and of size one, as float32 needs.
-#[derive(Clone)]
-pub struct Space {
-    pub origin: Vec<f64>,
-    pub scale: f64,
-}
-
-impl Space {
-    /// Any origin and scale give right answers, so a few rows are enough to choose them.
-    pub fn around(rows: Rows) -> Self {
-        let probes = || rows.iter().step_by(rows.count().div_ceil(256));
-        let share = 1.0 / probes().count() as f64;
-        let mut origin = vec![0.0; rows.width];
-        for row in probes() {
-            origin
-                .iter_mut()
-                .zip(row)
-                .for_each(|(sum, value)| *sum += value * share);
-        }
-        let reach = probes()
-            .map(|row| squared_distance(row, &origin))
-            .fold(0.0, f64::max);
-        let scale = if reach > 0.0 {
-            reach.sqrt().recip()
-        } else {
-            1.0
-        };
-        Self { origin, scale }
-    }
-
-    /// Writes the row in float32, followed by its squared length.
-    #[inline(always)]
-    pub fn write(&self, row: &[f64], out: &mut [f32]) {
-        for ((out, value), origin) in out.iter_mut().zip(row).zip(&self.origin) {
-            *out = ((value - origin) * self.scale) as f32;
-        }
-        out[row.len()] = (squared_distance(row, &self.origin) * self.scale * self.scale) as f32;
-    }
-
-    /// The float32 form of all rows, into a buffer that can be used again.
-    pub fn convert(&self, rows: Rows, level: Level, out: &mut Vec<f32>) {
-        let (width, piece) = (rows.width, piece_rows(rows.width));
-        if out.len() != rows.count() * (width + 1) {
-            *out = vec![0.0; rows.count() * (width + 1)];
-        }
-        (out.par_chunks_mut(piece * (width + 1)))
-            .zip(rows.values.par_chunks(piece * width))
-            .for_each(|(out, values)| {
-                let pairs = out
-                    .chunks_exact_mut(width + 1)
-                    .zip(values.chunks_exact(width));
-                dispatch!(level, _ => for (out, row) in pairs { self.write(row, out) });
-            });
-    }
-}
 
 /// Rows in both precisions.
 #[derive(Clone, Copy)]
 pub struct Points<'a> {
     pub exact: Rows<'a>,
-    pub coarse: &'a [f32],
+    pub coarse: &'a Coarse,
 }
 
-/// Centres laid out for screening: a centre a lane.
+/// Centres, ready for screening.
 pub struct Screen<'a> {
     pub level: Level,
-    pub centres: Rows<'a>,
-    /// For each block of centres: −2 × each coordinate in turn, then the squared lengths.
-    blocks: Vec<f32>,
-    longest_squared: f32,
+    centres: Rows<'a>,
+    coarse: Coarse,
+    longest: f32,
 }
 
-#[inline(always)]
-fn lanes<S: Simd>(_: S) -> usize {
-    S::f32s::LEN
-}
-
-/// |centre|² − 2 row · centre, for a block of centres and a tile of rows. Each lane sums in column
-/// order without fused products, so the bits are the same on every CPU.
-#[inline(always)]
-fn scores<S: Simd>(simd: S, block: &[f32], rows: &[&[f32]; TILE]) -> [S::f32s; TILE] {
-    const UNROLL: usize = 4;
-    let (width, lanes) = (rows[0].len(), S::f32s::LEN);
-    let (weights, lengths) = block.split_at(width * lanes);
-    let mut scores = [S::f32s::from_slice(simd, lengths); TILE];
-    // Checked here, so that the loops below are not.
-    for row in rows {
-        assert!(row.len() == width);
-    }
-    let mut column = 0;
-    let mut groups = weights.chunks_exact(UNROLL * lanes);
-    for (group, start) in (&mut groups).zip(0..width / UNROLL) {
-        for slot in 0..TILE {
-            let values = &rows[slot].as_chunks::<UNROLL>().0[start];
-            for step in 0..UNROLL {
-                let weights = S::f32s::from_slice(simd, &group[step * lanes..][..lanes]);
-                scores[slot] += weights * values[step];
-            }
-        }
-        column += UNROLL;
-    }
-    for (weights, column) in groups.remainder().chunks_exact(lanes).zip(column..width) {
-        let weights = S::f32s::from_slice(simd, weights);
-        for slot in 0..TILE {
-            scores[slot] += weights * rows[slot][column];
-        }
-    }
-    scores
+/// The outcome of a search, for each row.
+pub struct Found {
+    pub labels: Vec<u32>,
+    /// The second nearest centre is at least this much farther away, in the units of the space.
+    pub slacks: Vec<f32>,
 }
 
 impl<'a> Screen<'a> {
     pub fn new(centres: Rows<'a>, space: &Space, level: Level) -> Self {
-        let (width, lanes) = (centres.width, dispatch!(level, simd => lanes(simd)));
-        let block_size = (width + 1) * lanes;
-        let mut blocks = vec![0.0; centres.count().div_ceil(lanes) * block_size];
-        for block in blocks.chunks_exact_mut(block_size) {
-            block[width * lanes..].fill(f32::INFINITY);
-        }
-        let (mut coarse, mut longest_squared) = (vec![0.0; width + 1], 0f32);
-        for (label, centre) in centres.iter().enumerate() {
-            space.write(centre, &mut coarse);
-            let lane = &mut blocks[label / lanes * block_size + label % lanes..];
-            for (out, value) in lane.iter_mut().step_by(lanes).zip(&coarse[..width]) {
-                *out = -2.0 * value;
-            }
-            lane[width * lanes] = coarse[width];
-            longest_squared = longest_squared.max(coarse[width]);
-        }
+        let coarse = Coarse::new(centres, space, level);
         Self {
             level,
             centres,
-            blocks,
-            longest_squared,
+            longest: coarse.longest(0..centres.count()),
+            coarse,
         }
     }
 
-    /// Calls `found(index, nearest centre, slack)` for each of `indices`, in order. The second
-    /// nearest centre is at least `slack` farther away, in the units of the space.
-    pub fn search(&self, points: Points, indices: &[u32], mut found: impl FnMut(usize, u32, f32)) {
-        dispatch!(self.level, simd => for tile in indices.chunks(TILE) {
-            let (labels, slacks) = self.search_tile(simd, points, tile);
-            for (slot, &index) in tile.iter().enumerate() {
-                let (index, slack) = (index as usize, slacks[slot]);
-                // Also false for the NaN that comes from values too large for float32.
-                if slack > 0.0 {
-                    found(index, labels[slot], slack);
-                } else {
-                    found(index, nearest(points.exact.row(index), self.centres).0, 0.0);
+    /// The nearest centres of some `rows` of `points`, other than those that are `barred` for them.
+    pub fn search(&self, points: Points, rows: &[u32], barred: Option<&[u32]>) -> Found {
+        let mut found = Found {
+            labels: Vec::with_capacity(rows.len() + TILE),
+            slacks: Vec::with_capacity(rows.len() + TILE),
+        };
+        if rows.is_empty() {
+            return found;
+        }
+        dispatch!(self.level, simd => {
+            let mut tile = Tile::new(simd, points.coarse);
+            let mut scores = vec![f32x16::splat(simd, 0.0); self.centres.count()];
+            for start in (0..rows.len()).step_by(TILE) {
+                let members = tile_at(rows, start);
+                tile.load(points.coarse, &members);
+                for &row in rows[start..].iter().skip(TILE).take(TILE) {
+                    points.coarse.prefetch(row as usize);
                 }
+                self.write_scores(&tile, &mut scores);
+                if let Some(barred) = barred {
+                    for (slot, label) in tile_at(barred, start).into_iter().enumerate() {
+                        scores[label as usize][slot] = f32::INFINITY;
+                    }
+                }
+                let (mut labels, first, second) = two_least(simd, &scores);
+                let (own, error) = (tile.lengths() * tile.lengths(), tile.error(self.longest));
+                let slacks = (own + second - error).sqrt() - (own + first + error).sqrt();
+                // Not so for the NaN that comes from values too large for float32.
+                let is_clear = slacks.simd_gt(0.0);
+                let mut doubts = !is_clear.to_bitmask() & ((1 << TILE.min(rows.len() - start)) - 1);
+                while doubts != 0 {
+                    let slot = doubts.trailing_zeros() as usize;
+                    let (limit, bar) = (first[slot] + 2.0 * error[slot], barred.map(|b| b[start + slot]));
+                    let is_out = |label: u32| scores[label as usize][slot] > limit || Some(label) == bar;
+                    labels[slot] = self.nearest(points.exact.row(members[slot] as usize), is_out);
+                    doubts &= doubts - 1;
+                }
+                found.labels.extend_from_slice(labels.as_slice());
+                found.slacks.extend_from_slice(is_clear.select(slacks, f32x16::splat(simd, 0.0)).as_slice());
             }
         });
+        found.labels.truncate(rows.len());
+        found.slacks.truncate(rows.len());
+        found
     }
 
     #[inline(always)]
-    fn search_tile<S: Simd>(
-        &self,
-        simd: S,
-        points: Points,
-        tile: &[u32],
-    ) -> ([u32; TILE], [f32; TILE]) {
-        let (width, lanes) = (self.centres.width, S::f32s::LEN);
-        let mut rows = [&points.coarse[..width]; TILE];
-        let mut lengths = [0.0; TILE];
-        for (slot, &index) in tile.iter().enumerate() {
-            let row = &points.coarse[index as usize * (width + 1)..];
-            (rows[slot], lengths[slot]) = (&row[..width], row[width]);
+    fn write_scores<S: Simd>(&self, tile: &Tile<S>, out: &mut [f32x16<S>]) {
+        let (groups, rest) = out.as_chunks_mut::<4>();
+        for (number, out) in groups.iter_mut().enumerate() {
+            *out = tile.scores(&self.coarse, 4 * number);
         }
-        let far = S::f32s::splat(simd, f32::INFINITY);
-        let (mut best, mut second) = ([far; TILE], [far; TILE]);
-        let mut best_block = [S::f32s::splat(simd, 0.0); TILE];
-        for (number, block) in self.blocks.chunks_exact((width + 1) * lanes).enumerate() {
-            let scores = scores(simd, block, &rows);
-            let number = S::f32s::splat(simd, number as f32);
-            for slot in 0..TILE {
-                let better = scores[slot].simd_lt(best[slot]);
-                best_block[slot] = better.select(number, best_block[slot]);
-                second[slot] = second[slot].min(scores[slot].max(best[slot]));
-                best[slot] = best[slot].min(scores[slot]);
-            }
+        for (label, out) in (4 * groups.len()..).zip(rest) {
+            [*out] = tile.scores(&self.coarse, label);
         }
-        let (mut labels, mut first, mut next) = ([0; TILE], [0.0; TILE], [0.0; TILE]);
-        for slot in 0..TILE {
-            first[slot] = best[slot].reduce_min();
-            let winners = best[slot].simd_eq(first[slot]);
-            let bits = winners.to_bitmask();
-            let lane = bits.trailing_zeros() as usize % lanes;
-            labels[slot] = best_block[slot][lane] as u32 * lanes as u32 + lane as u32;
-            let others = winners.select(second[slot], best[slot]).reduce_min();
-            next[slot] = if bits.is_power_of_two() {
-                others
-            } else {
-                first[slot]
-            };
-        }
-        let mut slacks = [0.0; TILE];
-        for slot in 0..TILE {
-            let error = self.error(lengths[slot]);
-            let (near, far) = (lengths[slot] + first[slot], lengths[slot] + next[slot]);
-            slacks[slot] = (far - error).sqrt() - (near + error).sqrt();
-        }
-        (labels, slacks)
     }
 
-    /// How far off a squared distance can be, for a row of this squared length. Each of about
-    /// `width` roundings is within ε/2 of (|row| + |centre|)², at most twice the sum of their squares.
+    /// The first of the centres nearest to `row`, by float64.
     #[inline(always)]
-    fn error(&self, length: f32) -> f32 {
-        (self.centres.width + 16) as f32 * f32::EPSILON * (length + self.longest_squared) + 1e-30
-    }
-
-    /// Calls `found(slot, centre)`, in the order of the centres, wherever a row of `tile` may be
-    /// within its limit of a centre. Limits are squared distances, and `found` returns the new one.
-    #[inline(always)]
-    pub fn each_within<S: Simd>(
-        &self,
-        simd: S,
-        tile: &[&[f32]; TILE],
-        limits: &mut [f32; TILE],
-        mut found: impl FnMut(usize, usize) -> f32,
-    ) {
-        let (width, lanes) = (self.centres.width, S::f32s::LEN);
-        let (rows, count) = (tile.map(|row| &row[..width]), self.centres.count());
-        let allowances = tile.map(|row| self.error(row[width]) - row[width]);
-        for (number, block) in self.blocks.chunks_exact((width + 1) * lanes).enumerate() {
-            let scores = scores(simd, block, &rows);
-            let present = (1 << lanes.min(count - number * lanes)) - 1;
-            let mut near = 0u128;
-            for slot in 0..TILE {
-                // The NaN that comes from values too large for float32 is never beyond.
-                let beyond = scores[slot].simd_gt(limits[slot] + allowances[slot]);
-                near |= u128::from(!beyond.to_bitmask() & present) << (slot * lanes);
-            }
-            while near != 0 {
-                let bit = near.trailing_zeros() as usize;
-                limits[bit / lanes] = found(bit / lanes, number * lanes + bit % lanes);
-                near &= near - 1;
+    fn nearest(&self, row: &[f64], is_out: impl Fn(u32) -> bool) -> u32 {
+        let mut best = (0, f64::INFINITY);
+        for label in 0..self.centres.count() as u32 {
+            if !is_out(label) {
+                let distance = squared_distance(row, self.centres.row(label as usize));
+                if distance < best.1 {
+                    best = (label, distance);
+                }
             }
         }
+        best.0
     }
 
     /// The nearest centre of each row, for rows that are searched only once.
-    pub fn labels_of(&self, rows: Rows, space: &Space, labels: &mut [u32]) {
-        let mut coarse = Vec::new();
-        space.convert(rows, self.level, &mut coarse);
-        let all: Vec<u32> = (0..labels.len() as u32).collect();
+    pub fn labels_of(&self, rows: Rows, barred: Option<&[u32]>, space: &Space) -> Vec<u32> {
         let points = Points {
             exact: rows,
-            coarse: &coarse,
+            coarse: &Coarse::new(rows, space, self.level),
         };
-        self.search(points, &all, |index, label, _| labels[index] = label);
+        let all: Vec<u32> = (0..rows.count() as u32).collect();
+        self.search(points, &all, barred).labels
     }
 }
 
-/// The nearest centre of each row.
-pub fn assign(rows: Rows, centres: Rows, context: &Context) -> Result<Vec<u32>, Cancelled> {
+/// A short tile repeats the last value.
+#[inline(always)]
+fn tile_at(values: &[u32], start: usize) -> [u32; TILE] {
+    match values[start..].first_chunk() {
+        Some(whole) => *whole,
+        None => std::array::from_fn(|slot| values[(start + slot).min(values.len() - 1)]),
+    }
+}
+
+/// In each lane: the place of the least score, that score, and the next.
+#[inline(always)]
+fn two_least<S: Simd>(simd: S, scores: &[f32x16<S>]) -> (u32x16<S>, f32x16<S>, f32x16<S>) {
+    let far = f32x16::splat(simd, f32::INFINITY);
+    let (mut best, mut place, mut first, mut second) =
+        (u32x16::splat(simd, 0), u32x16::splat(simd, 0), far, far);
+    for &score in scores {
+        best = score.simd_lt(first).select(place, best);
+        (first, second) = (first.min(score), second.min(score.max(first)));
+        place += 1;
+    }
+    (best, first, second)
+}
+
+/// The nearest centre of each row, other than the one that is `barred` for it.
+pub fn assign(
+    rows: Rows,
+    centres: Rows,
+    barred: Option<&[u32]>,
+    context: &Context,
+) -> Result<Vec<u32>, Cancelled> {
     let space = Space::around(centres);
     let screen = Screen::new(centres, &space, context.level);
-    let piece = piece_rows(rows.width).div_ceil(8);
+    let piece = (piece_rows(rows.width) / 8).next_multiple_of(TILE);
     let mut labels = vec![0; rows.count()];
     (labels.par_chunks_mut(piece))
         .zip(rows.values.par_chunks(piece * rows.width))
-        .try_for_each(|(labels, values)| {
-            screen.labels_of(Rows::new(values, rows.width), &space, labels);
+        .enumerate()
+        .try_for_each(|(number, (labels, values))| {
+            let barred = barred.map(|barred| &barred[number * piece..]);
+            labels.copy_from_slice(&screen.labels_of(
+                Rows::new(values, rows.width),
+                barred,
+                &space,
+            ));
             context.check()
         })?;
     Ok(labels)
-}
-
-/// For each row, the nearest centre other than that of its label. It needs two centres.
-pub fn rivals(
-    rows: Rows,
-    labels: &[u32],
-    centres: Rows,
-    context: &Context,
-) -> Result<Vec<u32>, Cancelled> {
-    let mut members = vec![Vec::new(); centres.count()];
-    for (row, &label) in labels.iter().enumerate() {
-        members[label as usize].push(row);
-    }
-    let rivals_in = |(label, members): (usize, &Vec<usize>)| {
-        let others: Vec<usize> = (0..centres.count())
-            .filter(|&other| other != label)
-            .collect();
-        let values = centres.gather(&others);
-        let view = Rows::new(&values, rows.width);
-        let pieces = members.par_chunks(piece_rows(rows.width)).map(|piece| {
-            let found = assign(Rows::new(&rows.gather(piece), rows.width), view, context)?;
-            Ok(found
-                .into_iter()
-                .map(|other| others[other as usize] as u32)
-                .collect())
-        });
-        Ok(pieces
-            .collect::<Result<Vec<Vec<u32>>, Cancelled>>()?
-            .concat())
-    };
-    let found: Vec<_> = members
-        .par_iter()
-        .enumerate()
-        .map(rivals_in)
-        .collect::<Result<_, _>>()?;
-    let mut out = vec![0; labels.len()];
-    for (&row, &rival) in members.iter().flatten().zip(found.iter().flatten()) {
-        out[row] = rival;
-    }
-    Ok(out)
 }
 
 #[cfg(test)]
@@ -327,19 +182,31 @@ mod tests {
     #[test]
     fn screening_agrees_with_float64_on_near_ties() {
         let mut stream = crate::rng::stream(0, 0);
-        for (width, k, noise) in [(1, 2, 1e-9), (3, 20, 1e-8), (17, 9, 1e-6), (40, 33, 1.0)] {
+        for (width, k, noise) in [
+            (1, 2, 1e-9),
+            (2, 7, 1e-4),
+            (3, 20, 1e-8),
+            (8, 5, 1e-3),
+            (17, 9, 1e-6),
+            (40, 33, 1.0),
+        ] {
             let mut draw = |n: usize| -> Vec<f64> {
                 let value = |_| stream.random_range(0..3) as f64 + noise * stream.random::<f64>();
                 (0..n * width).map(value).collect()
             };
             let (rows, centres) = (draw(500), draw(k));
             let (rows, centres) = (Rows::new(&rows, width), Rows::new(&centres, width));
-            let expected: Vec<u32> = rows.iter().map(|row| nearest(row, centres).0).collect();
+            let two_nearest = |row| {
+                let distance = |label: &u32| squared_distance(row, centres.row(*label as usize));
+                let mut labels: Vec<u32> = (0..k as u32).collect();
+                labels.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
+                (labels[0], labels[1])
+            };
+            let (first, second): (Vec<u32>, Vec<u32>) = rows.iter().map(two_nearest).unzip();
             for (_, level) in crate::simd::levels() {
-                assert_eq!(
-                    assign(rows, centres, &Context::new(level)).unwrap(),
-                    expected
-                );
+                let found = |barred| assign(rows, centres, barred, &Context::new(level)).unwrap();
+                assert_eq!(found(None), first);
+                assert_eq!(found(Some(&first)), second);
             }
         }
     }

@@ -1,14 +1,16 @@
 //! Exact nearest neighbours. A k-d tree (Friedman, Bentley and Finkel, ACM TOMS 1977) skips distant
-//! leaves, float32 products screen the others, and float64 decides.
+//! leaves, coarse rows screen the others, and float64 decides.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::{dispatch, f32x16, f64x8, prelude::*};
 use rayon::prelude::*;
 
-use crate::kmeans::screen::{Screen, Space, TILE};
+use crate::coarse::{Coarse, Space, TILE, Tile};
 use crate::parallel::{Cancelled, Context};
 use crate::rows::{Rows, squared_distance};
 
 const LEAF_ROWS: usize = 256;
+/// Candidates that are screened together.
+const GROUP: usize = 4;
 
 /// Each row's `count` nearest rows so far, nearest first. Empty places are infinitely far.
 pub struct Lists<'a> {
@@ -95,13 +97,15 @@ impl Node {
     /// The squared distance to the box from each of a tile's rows, given column by column.
     #[inline(always)]
     fn gaps<S: Simd>(&self, simd: S, columns: &[[f64; TILE]]) -> [f64; TILE] {
-        let mut sums = fearless_simd::f64x8::splat(simd, 0.0);
+        let mut sums = [f64x8::splat(simd, 0.0); 2];
         for ((values, &low), &high) in columns.iter().zip(&self.low).zip(&self.high) {
-            let values = fearless_simd::f64x8::from_slice(simd, values);
-            let gaps = values - values.max(low).min(high);
-            sums += gaps * gaps;
+            for (sums, values) in sums.iter_mut().zip(values.chunks_exact(8)) {
+                let values = f64x8::from_slice(simd, values);
+                let gaps = values - values.max(low).min(high);
+                *sums += gaps * gaps;
+            }
         }
-        sums.into()
+        std::array::from_fn(|slot| sums[slot / 8][slot % 8])
     }
 }
 
@@ -110,7 +114,10 @@ struct Index<'a> {
     root: Node,
     members: Vec<usize>,
     space: Space,
-    leaves: Vec<Screen<'a>>,
+    /// The members, in their order.
+    coarse: Coarse,
+    /// For each leaf, the length of its longest row.
+    longest: Vec<f32>,
 }
 
 impl Index<'_> {
@@ -124,14 +131,17 @@ impl Index<'_> {
         let width = self.rows.width;
         // A short tile repeats its last row, and ignores what the copies find.
         let last = lists.len() - 1;
-        let exact: [&[f64]; TILE] =
-            std::array::from_fn(|i| self.rows.row(lists[i.min(last)].owner));
-        let columns: Vec<_> = (0..width).map(|j| exact.map(|row| row[j])).collect();
-        let mut coarse = vec![0.0; TILE * (width + 1)];
-        for (row, out) in exact.iter().zip(coarse.chunks_exact_mut(width + 1)) {
-            self.space.write(row, out);
-        }
-        let coarse: [&[f32]; TILE] = std::array::from_fn(|i| &coarse[i * (width + 1)..][..=width]);
+        let owners: [usize; TILE] = std::array::from_fn(|slot| lists[slot.min(last)].owner);
+        let values = self.rows.gather(&owners);
+        let exact = Rows::new(&values, width);
+        let columns: Vec<[f64; TILE]> = (0..width)
+            .map(|column| std::array::from_fn(|slot| exact.row(slot)[column]))
+            .collect();
+        let mut tile = Tile::new(simd, &self.coarse);
+        tile.load(
+            &Coarse::new(exact, &self.space, context.level),
+            &std::array::from_fn(|slot| slot as u32),
+        );
         let scaled = |list: &List| (list.limit() * self.space.scale * self.space.scale) as f32;
         let mut limits = [f32::NEG_INFINITY; TILE];
         for (limit, list) in limits.iter_mut().zip(&*lists) {
@@ -155,22 +165,28 @@ impl Index<'_> {
                 continue;
             }
             context.check()?;
-            let leaf = &self.leaves[node.leaves.start];
-            let members = &self.members[node.leaves.start * LEAF_ROWS..];
-            leaf.each_within(
-                simd,
-                &coarse,
-                &mut limits,
-                #[inline(always)]
-                |slot, place| {
-                    let Some(list) = lists.get_mut(slot) else {
-                        return f32::NEG_INFINITY;
-                    };
-                    let distance = squared_distance(exact[slot], leaf.centres.row(place));
-                    list.offer(members[place], distance);
-                    scaled(list)
-                },
-            );
+            let leaf = node.leaves.start;
+            let allowance = tile.error(self.longest[leaf]) - tile.lengths() * tile.lengths();
+            let end = self.members.len().min((leaf + 1) * LEAF_ROWS);
+            for first in (leaf * LEAF_ROWS..end).step_by(GROUP) {
+                let reach = f32x16::from_slice(simd, &limits) + allowance;
+                let mut beyond = 0;
+                for (place, scores) in tile.scores::<GROUP>(&self.coarse, first).iter().enumerate()
+                {
+                    // The NaN that comes from values too large for float32 is never beyond.
+                    beyond |= scores.simd_gt(reach).to_bitmask() << (place * TILE);
+                }
+                let mut near = !beyond;
+                while near != 0 {
+                    let bit = near.trailing_zeros() as usize;
+                    near &= near - 1;
+                    let (slot, member) = (bit % TILE, self.members.get(first + bit / TILE));
+                    if let (Some(list), Some(&row)) = (lists.get_mut(slot), member) {
+                        list.offer(row, squared_distance(exact.row(slot), self.rows.row(row)));
+                        limits[slot] = scaled(list);
+                    }
+                }
+            }
         }
         Ok(())
     }
@@ -192,19 +208,18 @@ pub fn extend(
     Node::new(rows, &mut seekers, 0, context)?;
     let root = Node::new(rows, &mut candidates, 0, context)?;
     let space = Space::around(rows);
-    let values: Vec<_> = (candidates.par_chunks(LEAF_ROWS))
-        .map(|leaf| context.check().map(|()| rows.gather(leaf)))
-        .collect::<Result<_, _>>()?;
-    let screen = |values| Screen::new(Rows::new(values, rows.width), &space, context.level);
-    let leaves = (values.par_iter())
-        .map(|values| context.check().map(|()| screen(values)))
-        .collect::<Result<_, _>>()?;
+    let n = candidates.len();
+    let padded = |place: usize| rows.row(candidates[place.min(n - 1)]);
+    let mut coarse = Coarse::default();
+    coarse.fill_from(n.next_multiple_of(GROUP), padded, &space, context.level);
+    let leaf = |first: usize| coarse.longest(first..n.min(first + LEAF_ROWS));
     let index = Index {
         rows,
         root,
+        longest: (0..n).step_by(LEAF_ROWS).map(leaf).collect(),
         members: candidates,
         space,
-        leaves,
+        coarse,
     };
 
     let mut all: Vec<_> = (lists.squared_distances.chunks_exact_mut(lists.count))

@@ -108,7 +108,7 @@ impl Refit for WarmMedoids<'_> {
             .filter(|&(_, &medoid)| medoid >= n_pool)
             .map(|(label, &medoid)| (slots[medoid - n_pool], mean_of_others(label, medoid)))
             .collect();
-        let labels = assign(hybrid.synthetic, Rows::new(&centres, width), context)?;
+        let labels = assign(hybrid.synthetic, Rows::new(&centres, width), None, context)?;
         Ok(Refitted {
             labels,
             centres,
