@@ -97,7 +97,7 @@ def audit(
         table = replace(table, values=next(iter(versions())))
     batches = as_strata(strata, table)
     if clusters is None:
-        partition = find_groups(table, batches, run.workers, versions)
+        partition = find_groups([table], batches, run.workers, versions)
     else:
         labels = find_labels(table, clusters, None, run.child(0))
         partition = Partition.of(table, labels, batches, run.workers, versions)

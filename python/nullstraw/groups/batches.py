@@ -33,21 +33,22 @@ def batch_counts(clusters: Groups, strata: Groups) -> Ints:
 
 
 def merge_across_batches(
-    values: Floats, codes: Ints, strata: Ints, counts: Ints, workers: Workers
+    values: Floats, clusters: Groups, strata: Groups, workers: Workers, *, strict: bool
 ) -> tuple[Floats, Merging]:
     """Each batch's shift, and the merging of the values less those shifts.
 
     Shifts are fitted given the groups, and groups given the shifts, until the groups stay.
     """
+    codes, counts = clusters.codes, batch_counts(clusters, strata)
     origin = cluster_means(values, np.minimum(codes, 0), 1, workers)
     values, shifts = values - origin, np.zeros((counts.shape[1], values.shape[1]))
-    merging = merge(values, codes, len(counts), workers)
+    merging = merge(values, clusters, workers, strict=strict)
     for _ in range(_MOST_PASSES):
         owners = merging.owners
-        step = _shifts(values, np.append(owners, -1)[codes], strata, len(shifts), workers)
+        step = _shifts(values, np.append(owners, -1)[codes], strata.codes, len(shifts), workers)
         shifts += step
-        values -= step[strata]
-        merging = merge(values, codes, len(counts), workers, partial(_check, counts, shifts))
+        values -= step[strata.codes]
+        merging = merge(values, clusters, workers, partial(_check, counts, shifts), strict=strict)
         if np.array_equal(merging.owners, owners):
             break
     return shifts + origin, merging

@@ -52,11 +52,14 @@ class Borders:
 
     @classmethod
     def of_clusters(
-        cls, values: Floats, clusters: Groups, workers: Workers, others: Iterable[Floats] = ()
+        cls,
+        values: Floats,
+        clusters: Groups,
+        centres: Floats,
+        workers: Workers,
+        others: Iterable[Floats],
     ) -> "Borders":
         """Clusters need have no cores, so all their rows count in full, unless they are wild."""
-        labels, k = clusters.codes.astype(np.uint32), len(clusters.names)
-        centres = _core.robust_centres(values, labels, k, workers).reshape(k, -1)
         lines = _lines(values, clusters, centres, 0, _core.REACH, workers)
         return cls._judged(*lines, values, others, workers)
 
@@ -88,7 +91,7 @@ def _lines(
     values: Floats, rows: Groups, centres: Floats, n_nearest: int, reach: float, workers: Workers
 ) -> tuple[_core.Lines, Ints]:
     labels, sets = rows.codes.astype(np.uint32), np.flatnonzero(rows.sizes >= _core.FOLDS)
-    adjacent = {(a, b) for a, b in _core.adjacent_pairs(centres[sets], workers)}
+    adjacent = set(map(tuple, _core.adjacent_pairs(centres[sets], workers).reshape(-1, 2).tolist()))
     chosen = sorted(adjacent | _rival_pairs(values, labels, centres, sets, n_nearest, workers))
     pairs = sets[np.array(chosen, dtype=np.int64).reshape(-1, 2)]
     marked = [(pair, key in adjacent) for pair, key in zip(pairs.tolist(), chosen, strict=True)]

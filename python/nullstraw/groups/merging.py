@@ -1,5 +1,7 @@
 """Joins neighbouring clusters until a valley divides every pair that is left."""
 
+import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -8,6 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
 from .. import _core
+from .._engine.grouping import Groups
 from .._engine.types import Codes, Floats, Ints
 from .._engine.workers import Workers
 
@@ -42,72 +45,100 @@ class Merging:
 BatchCheck = Callable[[tuple[int, ...], tuple[int, ...], Floats], tuple[float, bool]]
 
 
-def _no_batches(left: tuple[int, ...], right: tuple[int, ...], gap: Floats) -> tuple[float, bool]:
-    return 0.0, False
-
-
 def merge(
-    values: Floats, codes: Ints, k: int, workers: Workers, check: BatchCheck = _no_batches
+    values: Floats,
+    clusters: Groups,
+    workers: Workers,
+    check: BatchCheck | None = None,
+    *,
+    strict: bool = False,
 ) -> Merging:
     """The nearest neighbours are compared first, and a union's valleys are measured afresh.
 
     So thin slices gather their rows before they meet another kind, and a bridge joins one side.
+    If `strict`, the valleys must hold with Bonferroni's allowance for all the groups.
     """
-    labels = codes.astype(np.uint32)
-    cluster_centres = _core.robust_centres(values, labels, k, workers).reshape(k, -1)
-    groups: list[tuple[int, ...]] = [(cluster,) for cluster in range(k)]
-    centres, sizes = cluster_centres.copy(), np.bincount(codes + 1, minlength=k + 1)[1:]
-    owners = np.arange(k)
-    joins: list[Comparison] = []
-    gaps: dict[tuple[tuple[int, ...], tuple[int, ...]], Comparison] = {}
+    members = [rows.astype(np.uint32) for rows in clusters.members]
+    cluster_centres = _core.robust_centres(values, members, workers).reshape(len(members), -1)
+    state = _Unions(members, cluster_centres.copy())
     while True:
-        adjacent = _core.adjacent_pairs(centres, workers)
-        open_pairs = [(a, b) for a, b in adjacent if (groups[a], groups[b]) not in gaps]
-        if not open_pairs:
-            left_apart = [gaps[groups[a], groups[b]] for a, b in adjacent]
-            return Merging(owners, cluster_centres, centres, joins, left_apart)
-        distances, confounded = {}, {}
-        for a, b in open_pairs:
-            gap = centres[a] - centres[b]
-            before, confounded[a, b] = check(groups[a], groups[b], gap)
-            distances[a, b] = before + float(np.sqrt(gap @ gap))
-        pairs = first_for_both(sorted(open_pairs, key=distances.__getitem__))
-        depths, profiles = _core.valleys(
-            values, _relabelled(codes, owners), centres, pairs, workers
-        )
-        alive = np.ones(len(groups), dtype=bool)
-        for (a, b), depth, profile in zip(
-            pairs, depths.tolist(), profiles.reshape(len(pairs), 2, -1), strict=True
-        ):
-            score, pvalue = _significance(depth, sizes[a], sizes[b])
-            pvalue = 1.0 if confounded[a, b] else pvalue
-            comparison = Comparison(groups[a], groups[b], score, pvalue, profile)
-            if pvalue < LEVEL:
-                gaps[groups[a], groups[b]] = comparison
-                continue
-            joins.append(comparison)
-            groups[a] += groups[b]
-            sizes[a] += sizes[b]
-            centres[a] += (centres[b] - centres[a]) * sizes[b] / sizes[a]
-            owners[owners == b], alive[b] = a, False
-        groups = [group for group, kept in zip(groups, alive, strict=True) if kept]
-        centres, sizes, owners = centres[alive], sizes[alive], (np.cumsum(alive) - 1)[owners]
+        alive = np.unique(state.owners)
+        adjacent = alive[_core.adjacent_pairs(state.centres[alive], workers).reshape(-1, 2)]
+        if len(unseen := adjacent[~state.apart[adjacent[:, 0], adjacent[:, 1]]]):
+            _compare_nearest(state, values, unseen, workers, check)
+            continue
+        gaps = [state.gaps[a, b] for a, b in adjacent.tolist()]
+        weak = [gap for gap in gaps if strict and gap.pvalue * (len(alive) - 1) >= LEVEL]
+        if not weak:
+            owners = np.searchsorted(alive, state.owners)
+            return Merging(owners, cluster_centres, state.centres[alive], state.joins, gaps)
+        weak.sort(key=lambda gap: -gap.pvalue)
+        for pair in _first_for_both([(gap.left[0], gap.right[0]) for gap in weak]):
+            state.join(state.gaps[pair])
 
 
-def _relabelled(codes: Ints, owners: Ints) -> Codes:
-    """Each row's group, as the kernels take it. A row in no cluster gets a number past them all."""
-    labels: Codes = np.append(owners, -1).astype(np.uint32)[codes]
-    return labels
+class _Unions:
+    """The groups so far. Each has the number of its first cluster."""
+
+    def __init__(self, members: list[Codes], centres: Floats) -> None:
+        self.members, self.centres, self.owners = members, centres, np.arange(len(members))
+        self.clusters: list[tuple[int, ...]] = [(cluster,) for cluster in range(len(members))]
+        self.joins: list[Comparison] = []
+        #: The valley that each pair last showed, and whether neither group has grown since.
+        self.gaps: dict[tuple[int, int], Comparison] = {}
+        self.apart = np.zeros((len(members),) * 2, dtype=bool)
+
+    def join(self, comparison: Comparison) -> None:
+        a, b, members = comparison.left[0], comparison.right[0], self.members
+        self.joins.append(comparison)
+        self.clusters[a] += self.clusters[b]
+        members[a] = np.sort(np.concatenate([members[a], members[b]]), kind="stable")
+        self.centres[a] += (self.centres[b] - self.centres[a]) * len(members[b]) / len(members[a])
+        members[b] = members[b][:0].copy()
+        self.owners[self.owners == b] = a
+        self.apart[a] = self.apart[:, a] = False
 
 
-def first_for_both(ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def _compare_nearest(
+    state: _Unions, values: Floats, unseen: Ints, workers: Workers, check: BatchCheck | None
+) -> None:
+    offsets = state.centres[unseen[:, 0]] - state.centres[unseen[:, 1]]
+    distances, confounded = np.sqrt(np.vecdot(offsets, offsets)), set()
+    if check is not None:
+        for i, (a, b) in enumerate(unseen.tolist()):
+            before, is_confounded = check(state.clusters[a], state.clusters[b], offsets[i])
+            distances[i] += before
+            if is_confounded:
+                confounded.add((a, b))
+    pairs = _first_for_both(unseen[np.argsort(distances, kind="stable")].tolist())
+    alive, members = np.unique(state.owners), state.members
+    depths, profiles = _core.valleys(
+        values,
+        [(members[a], members[b]) for a, b in pairs],
+        state.centres[alive],
+        np.searchsorted(alive, pairs).tolist(),
+        workers,
+    )
+    for (a, b), depth, profile in zip(
+        pairs, depths.tolist(), profiles.reshape(len(pairs), 2, -1), strict=True
+    ):
+        score, pvalue = _significance(depth, len(members[a]), len(members[b]))
+        pvalue = 1.0 if (a, b) in confounded else pvalue
+        comparison = Comparison(state.clusters[a], state.clusters[b], score, pvalue, profile)
+        if pvalue < LEVEL:
+            state.gaps[a, b], state.apart[a, b] = comparison, True
+        else:
+            state.join(comparison)
+
+
+def _first_for_both(ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The pairs that come first for both of their groups. They can all be judged at once."""
     seen: set[int] = set()
     chosen = []
-    for pair in ranked:
-        if seen.isdisjoint(pair):
-            chosen.append(pair)
-        seen.update(pair)
+    for a, b in ranked:
+        if a not in seen and b not in seen:
+            chosen.append((a, b))
+        seen.update((a, b))
     return chosen
 
 
@@ -117,10 +148,10 @@ def _significance(depth: float, *sizes: int) -> tuple[float, float]:
     The clustering could have cut the smaller side off at any of n / (2 · its size) places. For
     rows too few for a line, `depth` is the log of their distance over the cloud's median one.
     """
-    places, tiny = sum(sizes) / (2 * min(sizes)), np.finfo(float).tiny
+    places, tiny = sum(sizes) / (2 * min(sizes)), sys.float_info.min
     if min(sizes) >= _core.FOLDS:
-        return depth, float(np.clip(places * _core.VALLEY_LOOKS * ndtr(-depth), tiny, 1))
-    pvalue = float(np.clip(places * np.exp(-_core.CLOUD_TAIL * depth), tiny, 1))
+        return depth, min(1.0, max(tiny, places * _core.VALLEY_LOOKS * float(ndtr(-depth))))
+    pvalue = min(1.0, max(tiny, places * math.exp(-_core.CLOUD_TAIL * depth)))
     return max(0.0, -float(ndtri(pvalue))), pvalue
 
 

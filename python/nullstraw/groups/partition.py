@@ -17,7 +17,7 @@ from .._engine.types import Bools, Floats, Ints, MatrixLike
 from .._engine.workers import Workers
 from .._linalg.pca import leading_axes
 from ..clustering.finding import are_labels, as_clustered, find_labels, is_pipeline
-from .batches import batch_counts, merge_across_batches
+from .batches import merge_across_batches
 from .borders import Borders, nearest_first
 from .merging import Merging, merge
 from .rounding import unrounded
@@ -30,6 +30,40 @@ _REMOTE = 4.0
 
 #: For data with gaps: copies of the table's values, each with the gaps filled in another way.
 Versions = Callable[[], Iterable[Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A table as the lines see it, ready for any number of clusterings."""
+
+    table: Table[Floats]
+    strata: Groups | None
+    #: The rows on `axes`, if there are any, and the same without the steps of rounded columns.
+    values: Floats
+    axes: Floats | None
+    smooth: Floats
+    versions: Versions
+    workers: Workers
+
+    @classmethod
+    def of(
+        cls, table: Table[Floats], strata: Groups | None, workers: Workers, versions: Versions
+    ) -> "View":
+        values, axes = reduced(table.values, workers)
+        return cls(table, strata, values, axes, unrounded(values), versions, workers)
+
+    def merged(self, clusters: Groups, *, strict: bool = False) -> "Partition":
+        values, strata, workers = self.values, self.strata, self.workers
+        if strata is None:
+            shifts, merging = None, merge(self.smooth, clusters, workers, strict=strict)
+        else:
+            shifts, merging = merge_across_batches(
+                self.smooth, clusters, strata, workers, strict=strict
+            )
+            values = values - shifts[strata.codes]
+        return Partition(
+            self.table, clusters, strata, values, self.axes, shifts, self.versions, merging, workers
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +91,7 @@ class Partition:
     ) -> "Partition":
         if (k := len(clusters.names)) > MAX_CLUSTERS:
             raise ValueError(f"clusters has {k:,} different labels; the most is {MAX_CLUSTERS:,}")
-        values, axes = reduced(table.values, workers)
-        if strata is None:
-            shifts, merging = None, merge(unrounded(values), clusters.codes, k, workers)
-        else:
-            counts = batch_counts(clusters, strata)
-            shifts, merging = merge_across_batches(
-                unrounded(values), clusters.codes, strata.codes, counts, workers
-            )
-            values = values - shifts[strata.codes]
-        return cls(table, clusters, strata, values, axes, shifts, versions, merging, workers)
+        return View.of(table, strata, workers, versions).merged(clusters)
 
     def other_values(self) -> Iterator[Floats]:
         """The `versions`, as the lines see them."""
@@ -101,6 +126,14 @@ class Partition:
         """Between the distinct groups."""
         return Borders.of_groups(
             self.values, self.groups, self.merging.centres, self.workers, self.other_values()
+        )
+
+    @cached_property
+    def cluster_borders(self) -> Borders:
+        """Between the clusters as they were given."""
+        centres = self.merging.cluster_centres
+        return Borders.of_clusters(
+            self.values, self.clusters, centres, self.workers, self.other_values()
         )
 
     @property

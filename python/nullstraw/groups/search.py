@@ -1,5 +1,7 @@
 """Finds the groups of data that nobody has clustered: cut it too finely, then merge."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -10,47 +12,58 @@ from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
 from ..clustering.kmeans import fit_kmeans
-from .merging import LEVEL, first_for_both
-from .partition import MAX_CLUSTERS, Partition, Versions, reduced
+from .partition import MAX_CLUSTERS, Partition, Versions, View
 
 # These bound the cost of a cut. More slices are made if the groups are many.
 _FIRST_SLICES = 48
-_ROWS_PER_SLICE = 200
+_FITTED_ROWS = 9600
+_FEWEST_ROWS_PER_SLICE = 20
 
 
 @single_threaded_libraries()
 def find_groups(
-    table: Table[Floats], strata: Groups | None, workers: Workers, versions: Versions = tuple
+    scales: Iterable[Table[Floats]],
+    strata: Groups | None,
+    workers: Workers,
+    versions: Versions = tuple,
 ) -> Partition:
-    """Its clusters are the groups that were found, numbered from the largest down.
+    """The groups of a table, on that of its `scales` which shows the most.
 
-    The cut has a seed of its own, so the groups are the same in every run.
+    Its clusters are the groups that were found, numbered from the largest down. The cut has a seed
+    of its own, so the groups are the same in every run.
     """
-    values, n_rows = reduced(table.values, workers)[0], table.shape[0]
-    most = max(1, min(MAX_CLUSTERS, n_rows // _core.FOLDS))
-    k = first_slice_count(n_rows)
-    while True:
-        slices = Partition.of(table, sliced(values, k, workers), strata, workers, versions)
-        # With under two slices to a group, some slices may hold two groups.
-        if k == most or 2 * np.count_nonzero(slices.distinct) <= k:
-            break
-        k = min(most, 2 * k)
+    views = [View.of(table, strata, workers, versions) for table in scales]
+    cuts = [(view, _cut(view, first_slice_count(len(view.values)))) for view in views]
+    if any(_finer_count(slices) for _, slices in cuts):
+        cuts = [max(cuts, key=lambda cut: _n_groups(cut[1]))]
+    return max((_settled(*cut) for cut in cuts), key=_n_groups)
+
+
+def _cut(view: View, k: int) -> Partition:
+    return view.merged(sliced(view.values, k, view.workers))
+
+
+def _n_groups(partition: Partition) -> int:
+    return int(np.count_nonzero(partition.distinct))
+
+
+def _finer_count(slices: Partition) -> int:
+    """With under two slices to a group, a slice may hold two groups. Zero if the cut will do."""
+    k, most = len(slices.clusters.names), min(MAX_CLUSTERS, len(slices.values) // _core.FOLDS)
+    return min(most, 4 * _n_groups(slices)) if k < min(most, 2 * _n_groups(slices)) else 0
+
+
+def _settled(view: View, slices: Partition) -> Partition:
+    asked = 0
+    # Few distinct rows make fewer slices than were asked for.
+    while (finer := _finer_count(slices)) > asked:
+        slices, asked = _cut(view, finer), finer
     # A union of slices has a ragged edge, which the lines straighten.
     codes = slices.placed
-    while True:
-        found = Partition.of(table, _by_size(codes), strata, workers, versions)
-        codes, gaps = found.groups.codes, found.merging.gaps
-        if found.merging.joins:
-            continue
-        # Nobody proposed these groups, so they must hold with Bonferroni's allowance for them all.
-        owners = np.arange(k := len(found.groups.names))
-        weak = [gap for gap in gaps if gap.pvalue * (k - 1) >= LEVEL]
-        if not weak:
-            return found
-        weak.sort(key=lambda gap: -gap.pvalue)
-        for a, b in first_for_both([(gap.left[0], gap.right[0]) for gap in weak]):
-            owners[b] = a
-        codes = owners[codes]
+    # Nobody proposed these groups, so the bar is higher than for given clusters.
+    while (found := view.merged(_by_size(codes), strict=True)).merging.joins:
+        codes = found.groups.codes
+    return found
 
 
 def first_slice_count(n_rows: int) -> int:
@@ -59,7 +72,7 @@ def first_slice_count(n_rows: int) -> int:
 
 def sliced(values: Floats, k: int, workers: Workers) -> Groups:
     """A k-means cut, fitted to a sample of the rows."""
-    count = min(len(values), k * _ROWS_PER_SLICE)
+    count = min(len(values), max(_FITTED_ROWS, k * _FEWEST_ROWS_PER_SLICE))
     rows = np.sort(np.random.default_rng(0).choice(len(values), count, replace=False))
     centres = fit_kmeans(values[rows], k, 0, workers, n_init=1)[1]
     return _by_size(_core.nearest_centres(values, centres, workers).astype(np.int64))

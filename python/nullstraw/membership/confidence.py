@@ -6,7 +6,6 @@ from scipy.special import expit
 from .. import _core
 from .._engine.types import Floats, Ints
 from ..clustering.kmeans import cluster_means
-from ..groups.borders import Borders
 from ..groups.partition import Partition
 from .study import Study
 
@@ -16,7 +15,7 @@ def on_lines(study: Study, partition: Partition) -> tuple[Floats, Ints]:
     unless the cluster stands alone.
     """
     clusters, values, workers = study.clusters, partition.values, study.run.workers
-    borders = Borders.of_clusters(values, clusters, workers, partition.other_values())
+    borders = partition.cluster_borders
     has_line = (clusters.sizes >= _core.FOLDS)[study.labels]
     rivals, k = study.of_tested(borders.rival), len(clusters.names)
     if k > 1 and (lacking := np.flatnonzero(rivals < 0)).size:

@@ -53,8 +53,7 @@ Search = Callable[[Floats, Groups | None, Workers], Partition]
 
 def full_search(values: Floats, batches: Groups | None, workers: Workers) -> Partition:
     """The groups on the scale that shows the most."""
-    found = (find_groups(unnamed_table(view), batches, workers) for view in common_scales(values))
-    return max(found, key=lambda partition: np.count_nonzero(partition.distinct))
+    return find_groups(map(unnamed_table, common_scales(values)), batches, workers)
 
 
 def quick_search(values: Floats, batches: Groups | None, workers: Workers) -> Partition:

@@ -2,7 +2,7 @@
 
 use nullstraw_core::groups::borders;
 use nullstraw_core::groups::synthetic::Move;
-use nullstraw_core::groups::{self, members_of, neighbours, spread, valley};
+use nullstraw_core::groups::{self, Core, neighbours, spread, valley};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use rayon::prelude::*;
@@ -10,49 +10,58 @@ use rayon::prelude::*;
 use crate::clustering::{Vector, as_rows};
 use crate::workers::Workers;
 
-/// The flattened centres of `k` clusters, none of them empty.
+/// The rows of a group, in ascending order.
+type Members<'py> = PyReadonlyArray1<'py, u32>;
+
+/// The flattened centres of clusters, none of them empty.
 #[pyfunction]
 fn robust_centres<'py>(
     values: PyReadonlyArray2<'py, f64>,
-    labels: PyReadonlyArray1<u32>,
-    k: usize,
+    members: Vec<Members>,
     workers: Workers,
 ) -> PyResult<Vector<'py, f64>> {
-    let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
+    let rows = as_rows(&values)?;
+    let members: Vec<_> = (members.iter().map(Members::as_slice)).collect::<Result<_, _>>()?;
     let centres: Vec<f64> = workers.run(values.py(), |context| {
-        let clusters = members_of(labels, k).into_par_iter();
-        Ok(clusters
-            .flat_map_iter(|members| groups::Core::new(rows, &members, 1.0, context.level).centre)
-            .collect())
+        let centre = |members| Core::new(rows, members, 1.0, context.level).centre;
+        Ok(members.into_par_iter().flat_map_iter(centre).collect())
     })?;
     Ok(centres.into_pyarray(values.py()))
 }
 
-/// The pairs of centres with no third one between them.
+/// The flattened pairs of centres with no third one between them.
 #[pyfunction]
-fn adjacent_pairs(centres: PyReadonlyArray2<f64>, workers: Workers) -> PyResult<Vec<[usize; 2]>> {
-    let rows = as_rows(&centres)?;
-    workers.run(centres.py(), |_| Ok(neighbours::adjacent_pairs(rows)))
+fn adjacent_pairs<'py>(
+    centres: PyReadonlyArray2<'py, f64>,
+    workers: Workers,
+) -> PyResult<Vector<'py, usize>> {
+    let (rows, py) = (as_rows(&centres)?, centres.py());
+    let pairs = workers.run(py, |context| {
+        Ok(neighbours::adjacent_pairs(rows, context.level))
+    })?;
+    Ok(pairs.into_flattened().into_pyarray(py))
 }
 
-/// The depth and the flattened profile of each pair's valley.
+/// The depth and the flattened profile of the valley between each of `pairs` of the `centres`.
 #[pyfunction]
 fn valleys<'py>(
     values: PyReadonlyArray2<'py, f64>,
-    labels: PyReadonlyArray1<u32>,
+    members: Vec<(Members, Members)>,
     centres: PyReadonlyArray2<f64>,
     pairs: Vec<[usize; 2]>,
     workers: Workers,
 ) -> PyResult<(Vector<'py, f64>, Vector<'py, i64>)> {
-    let (rows, labels, centres) = (as_rows(&values)?, labels.as_slice()?, as_rows(&centres)?);
-    let py = values.py();
+    let (rows, centres, py) = (as_rows(&values)?, as_rows(&centres)?, values.py());
+    let sides = members
+        .iter()
+        .map(|(a, b)| Ok([a.as_slice()?, b.as_slice()?]));
+    let sides: Vec<_> = sides.collect::<PyResult<_>>()?;
     let found: Vec<valley::Valley> = workers.run(py, |context| {
-        let groups = members_of(labels, centres.count());
-        let measure = |&pair| {
+        let measure = |(sides, pair)| {
             context.check()?;
-            Ok(valley::measure(rows, &groups, centres, pair, context.level))
+            Ok(valley::measure(rows, sides, centres, pair, context.level))
         };
-        pairs.par_iter().map(measure).collect()
+        sides.into_par_iter().zip(pairs).map(measure).collect()
     })?;
     let depths = found.iter().map(|valley| valley.depth);
     let profiles = found.iter().flat_map(|valley| valley.profile.concat());

@@ -7,7 +7,7 @@ use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::line::Line;
-use super::neighbours::by_distance;
+use super::neighbours::nearest;
 use super::sample::{Core, FIT_ROWS, Sample};
 use super::spread::Spread;
 use super::{FOLDS, PIECE_ROWS, fold_of, quantile};
@@ -35,16 +35,15 @@ pub struct Valley {
     pub profile: [[i64; PROFILE_BINS]; 2],
 }
 
-/// The valley between two of the `groups`. If one is too small for a line, the `log_ratio` of its
+/// The valley between a pair of groups. If one is too small for a line, the `log_ratio` of its
 /// nearest row, in the other's spread, stands in for the depth.
 pub fn measure(
     rows: Rows,
-    groups: &[Vec<u32>],
+    sides: [&[u32]; 2],
     centres: Rows,
     pair: [usize; 2],
     level: Level,
 ) -> Valley {
-    let sides = pair.map(|group| &groups[group][..]);
     let mut valley = Valley {
         depth: 0.0,
         profile: [[0; PROFILE_BINS]; 2],
@@ -107,9 +106,7 @@ impl Tube {
             squares: [f64::INFINITY; RIVALS],
             along: [0.0; RIVALS],
         };
-        let others = by_distance(centres, &tube.middle)
-            .into_iter()
-            .map(|(_, centre)| centre);
+        let others = nearest(centres, &tube.middle, RIVALS).into_iter();
         let chosen = pair
             .into_iter()
             .chain(others.filter(|centre| !pair.contains(centre)));
