@@ -317,10 +317,9 @@ def _pi0_of_group(given: object, group: Any) -> float | None:
 def _by_rank(values: Floats, function: Callable[[Floats], Floats]) -> Floats:
     """Apply `function` to the ascending p-values, and put its results back in their places."""
     flat = values.reshape(-1)
-    tested = np.flatnonzero(~np.isnan(flat))
+    order = np.argsort(flat)[: flat.size - np.count_nonzero(np.isnan(flat))]  # NaN comes last
     result = np.full(flat.size, np.nan)
-    if tested.size:
-        order = tested[np.argsort(flat[tested])]
+    if order.size:
         result[order] = function(flat[order])
     return result.reshape(values.shape)
 

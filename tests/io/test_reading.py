@@ -171,6 +171,17 @@ def test_thousands_are_never_guessed(load):
     assert load(text, decimal=",", thousands=".").values.iloc[0].tolist() == [1500, 7.5]
 
 
+@pytest.mark.parametrize("sep", ";,\t")
+def test_a_dot_that_may_mark_thousands_is_refused(load, sep):
+    text = "x;y\n1.500;7\n950;3\n12.345;4\n".replace(";", sep)
+    with pytest.raises(ValueError, match=r"12\.345 .* --thousands \. .* --decimal \."):
+        load(text)
+    assert list(load(text, thousands=".").values["x"]) == [1500, 950, 12345]
+    assert list(load(text, decimal=".").values["x"]) == [1.5, 950, 12.345]
+    for plain in ("9.5", "0.950", "2"):
+        assert load(text.replace("950", plain)).values["x"].iloc[0] == 1.5
+
+
 @pytest.mark.parametrize(
     ("written", "mark"), [(" ", " "), ("\u00a0", " "), ("\u202f", " "), ("'", "'"), ("’", "'")]
 )

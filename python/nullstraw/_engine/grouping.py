@@ -1,6 +1,7 @@
 """Rows in groups: the rows of each group, and the name of each row's group."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class Groups:
         """The rows of each group."""
         return members_of(self.codes + 1, len(self.names) + 1)[1:]
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         """The number of rows in each group."""
         return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]

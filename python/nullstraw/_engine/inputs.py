@@ -194,6 +194,13 @@ def names_of(X: MatrixLike) -> tuple[Any, Any]:
     return None, pd.Index(X.columns) if hasattr(X, "columns") else None
 
 
+def as_pandas(X: MatrixLike) -> Any:
+    """A polars or Arrow table as a pandas frame. Anything else stays as it is."""
+    if is_from("polars", X) and hasattr(X, "columns"):
+        return pd.DataFrame({column.name: column.to_numpy() for column in X.iter_columns()})
+    return X.to_pandas() if is_from("pyarrow", X) and hasattr(X, "schema") else X
+
+
 def is_from(package: str, thing: object) -> bool:
     """Tells a type's package without importing it."""
     return type(thing).__module__.partition(".")[0] == package

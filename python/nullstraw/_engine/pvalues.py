@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .types import Floats, Ints
+from .types import Floats
 from .workers import Workers
 
 # Statistics closer than this, relative to their size, differ by rounding alone.
 TIE_TOLERANCE = 1e-10
-_SMALLEST_PIECE = 2**16
+_STATISTICS_AT_ONCE = 2**15
 _MOST_PIECES = 8
 
 
@@ -27,15 +27,18 @@ def monte_carlo_pvalue(n_extreme: Any, n_null: Any) -> Floats:
 
 def pooled_pvalues(observed: Floats, null: Floats, n_threads: int = 1) -> Floats:
     """Upper-tail p-values of many statistics against one pool of null values."""
-    # Searches in ascending order stay in the cache.
-    order = np.argsort(observed)
-    floors = tie_floor(observed[order])
+    workers, size = Workers(n_threads), _STATISTICS_AT_ONCE
+    # Each piece of the null values costs a search for every statistic, so only a few pay.
+    n_pieces = max(1, min(n_threads, _MOST_PIECES, null.size // max(observed.size, size)))
+    pieces = list(workers.map(lambda piece, _: np.sort(piece), np.array_split(null, n_pieces)))
+    pvalue = np.empty(observed.size)
 
-    def count_below(piece: Floats, _: Workers) -> Ints:
-        return np.searchsorted(np.sort(piece), floors)
+    def rank(start: int, _: Workers) -> None:
+        # Searches in ascending order stay in the cache.
+        order = start + np.argsort(observed[start : start + size])
+        floors = tie_floor(observed[order])
+        below = sum(np.searchsorted(piece, floors) for piece in pieces)
+        pvalue[order] = monte_carlo_pvalue(null.size - below, null.size)
 
-    # Each piece costs a pass over the statistics, so more than a few do not pay.
-    n_pieces = max(1, min(n_threads, _MOST_PIECES, null.size // _SMALLEST_PIECE))
-    below = np.empty(observed.size, dtype=np.int64)
-    below[order] = sum(Workers(n_pieces).map(count_below, np.array_split(null, n_pieces)))
-    return monte_carlo_pvalue(null.size - below, null.size)
+    list(workers.map(rank, range(0, observed.size, size)))
+    return pvalue

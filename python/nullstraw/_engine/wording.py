@@ -1,8 +1,6 @@
-"""Counts and lists, as summaries word them."""
+"""Counts and lists, as summaries and messages word them."""
 
 from collections.abc import Iterable
-
-_MOST_LISTED = 6
 
 
 def counted(count: int, noun: str) -> str:
@@ -10,9 +8,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listed(items: Iterable[object]) -> str:
+def listed(items: Iterable[object], limit: int = 6) -> str:
     """Such as "a, b and c", or "a, b, c, d, e and 9 more"."""
     names = [str(item) for item in items]
-    if len(names) > _MOST_LISTED:
-        names[_MOST_LISTED - 1 :] = [f"{len(names) - _MOST_LISTED + 1:,} more"]
+    if len(names) > limit:
+        names[limit - 1 :] = [f"{len(names) - limit + 1:,} more"]
     return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
+
+
+def quoted(items: Iterable[object], limit: int = 8) -> str:
+    """The same, with text in quotes, as the names and cells of a file need."""
+    return listed((repr(item) if isinstance(item, str) else item for item in items), limit)

@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from .._engine.inputs import Table, as_table, is_from, names_of
+from .._engine.inputs import Table, as_pandas, as_table, names_of
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
@@ -127,9 +126,7 @@ def _measurements(X: MatrixLike) -> Table[Floats]:
     """The columns of numbers, gaps and all. One that has no value at all says nothing."""
     rows, columns = names_of(X)
     if columns is not None:
-        if is_from("polars", X):
-            X = pd.DataFrame({column.name: column.to_numpy() for column in X.iter_columns()})
-        frame = (X.to_pandas() if is_from("pyarrow", X) else X).infer_objects()
+        frame = as_pandas(X).infer_objects()
         X = frame.loc[:, [dtype.kind in "biufc" for dtype in frame.dtypes]]
         if X.shape[1] == 0:
             raise ValueError(f"X has no column of numbers among {columns[:20].tolist()}")

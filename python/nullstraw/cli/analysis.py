@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._engine.files import staged
 from .._engine.result import Result
-from ..io.cells import listed
+from .._engine.wording import quoted
 from ..io.reading import read
 from ..io.source import Source
 from ..io.writing import (
@@ -72,7 +72,7 @@ class Analysis:
 
     def tell_columns(self) -> None:
         rows, columns = self.X.shape
-        names = f": {listed(self.X, 12)}" if self.data.adata is None else ""
+        names = f": {quoted(self.X, 12)}" if self.data.adata is None else ""
         self.notes.append(f"Using {rows:,} rows and {columns:,} columns{names}.")
 
     def standardize(self, *, is_needed: bool = True) -> None:

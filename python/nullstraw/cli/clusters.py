@@ -14,12 +14,11 @@ import nullstraw as ns
 from .._engine.grouping import Groups
 from .._engine.result import Result
 from .._engine.types import Floats
-from .._engine.wording import counted
+from .._engine.wording import counted, quoted
 from .._linalg.pca import plane
 from ..groups.merging import LEVEL
 from ..io import anndata as stored
 from ..io import annotations
-from ..io.cells import listed
 from ..io.source import Source
 from ..reports.clusterings import Map, clustering_sections
 from ..reports.contents import contents
@@ -46,7 +45,7 @@ class _Clusters(Analysis):
         self.measured = self.X
         constant = ~(self.X.min() < self.X.max())
         if job.standardize is not False and constant.any() and not constant.all():
-            self.notes.append(f"Left out constant columns: {listed(self.X.columns[constant])}.")
+            self.notes.append(f"Left out constant columns: {quoted(self.X.columns[constant])}.")
             self.X = self.X.loc[:, ~constant]
         self.tell_columns()
         self.standardize()
@@ -60,7 +59,7 @@ class _Clusters(Analysis):
                 if len(pair) != 2 or self.X.shape[1] == 2:
                     continue
                 points, self.X = self.X[pair].to_numpy(), self.X.drop(columns=pair)
-                self.notes.append(f"Took {listed(pair)} for a map, and not for measurements.")
+                self.notes.append(f"Took {quoted(pair)} for a map, and not for measurements.")
             elif keys := [key for key in adata.obsm if re.fullmatch(rf"(?i)(x_)?{stem}", key)]:
                 points = np.asarray(adata.obsm[keys[0]], float)[self.data.kept, :2]
             else:
@@ -110,10 +109,10 @@ class _Clusters(Analysis):
         describes = data.text.nunique() <= _MOST_LEVELS
         if describes.any():
             self.notes = [note for note in self.notes if not note.startswith("Left out text")]
-            names = listed(data.text.columns[describes], 30)
+            names = quoted(data.text.columns[describes], 30)
             self.notes.append(f"These text columns only describe the groups: {names}.")
             if not describes.all():
-                names = listed(data.text.columns[~describes], 30)
+                names = quoted(data.text.columns[~describes], 30)
                 self.notes.append(f"Left out text columns with many values: {names}.")
         return {"features": pd.concat([self.measured, data.text.loc[:, describes]], axis=1)}
 

@@ -74,17 +74,17 @@ class Borders:
     ) -> "Borders":
         """A row with gaps gets the mean of its verdicts in `values` and the `others`."""
         distance, inclusion, confidence, rival, crossed = lines.judge(values, _EXTENT, workers)
-        count, crossings, least = 1, crossed.astype(np.int16), confidence.copy()
+        count, crossings, least = 1, crossed.astype(np.int16), confidence
         for version in others:
             more = lines.judge(version, _EXTENT, workers)
+            rival, least = np.where(more[2] < least, more[3], rival), np.minimum(least, more[2])
             for total, addend in zip((distance, inclusion, confidence), more[:3], strict=True):
                 total += addend
-            rival, least = np.where(more[2] < least, more[3], rival), np.minimum(least, more[2])
             count, crossings = count + 1, crossings + more[4]
-        means = distance / count, inclusion / count, confidence / count
-        return cls(
-            lines, pairs, *means, rival.view(np.int32).astype(np.int64), 2 * crossings > count
-        )
+        for total in (distance, inclusion, confidence) if count > 1 else ():
+            total /= count
+        rivals = rival.view(np.int32).astype(np.int64)
+        return cls(lines, pairs, distance, inclusion, confidence, rivals, 2 * crossings > count)
 
 
 def _lines(

@@ -17,6 +17,7 @@ from ..groups.result import SplitResult
 from ..markers.result import MarkerResult
 from ..membership.result import MembershipResult
 from .anndata import Matrix
+from .counts import are_whole
 
 Params = dict[str, Any]
 
@@ -24,7 +25,6 @@ Params = dict[str, Any]
 _NOT_RECORDED = ("strata", "feature_names")
 # scanpy adds this to both means of a fold change.
 _TINY_MEAN = 1e-9
-_VALUES_TO_TELL_COUNTS = 100_000
 
 
 def store_audit(adata: Any, result: AuditResult, key: str, params: Params, genes: Matrix) -> None:
@@ -166,11 +166,9 @@ def _log_fold_changes(adata: Any, result: MarkerResult, genes: Matrix) -> Floats
     """As scanpy's, which takes the values for logarithms. Whole numbers are taken for counts."""
     means = np.array([result.mean, result.other_mean])
     base = None if "normalized" in genes.params else adata.uns.get("log1p", {}).get("base")
-    values = genes.values
-    some = values.flat if isinstance(values, np.ndarray) else values.data
     # Scaled genes have negative means, and so no fold change.
     with np.errstate(all="ignore"):
-        if (some[:_VALUES_TO_TELL_COUNTS] % 1 > 0).any():
+        if not are_whole(genes.values):
             means = np.expm1(means * np.log(base or np.e))
         changes: Floats = np.log2(means[0] + _TINY_MEAN) - np.log2(means[1] + _TINY_MEAN)
     return changes

@@ -1,7 +1,6 @@
 """What the text of one cell is: a number, a gap or a word."""
 
 import re
-from collections.abc import Iterable
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None")
 
@@ -21,10 +20,3 @@ def is_number(cell: str) -> bool:
 
 def names_ids(name: str) -> bool:
     return _ID.search(name) is not None
-
-
-def listed(items: Iterable[object], limit: int = 8) -> str:
-    """The first few items, for a message."""
-    texts = [repr(item) if isinstance(item, str) else str(item) for item in items]
-    rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
-    return ", ".join(texts[:limit]) + rest

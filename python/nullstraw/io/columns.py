@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import MISSING, is_number, listed, names_ids
+from .._engine.wording import quoted
+from .cells import MISSING, is_number, names_ids
 from .source import Source
 
 _CELLS_TO_JUDGE = 1000
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*$")
 # A number, perhaps with a sign, a bracket or a short unit beside it; not a date such as 1.2.2020.
 _QUANTITY = re.compile(r"(?!\d+\.\d\d?\.\d+$)[^\w#]{0,3}\d[\d.,'’\s]*(e[-+]?\d+)?\D{0,5}", re.I)
 
@@ -40,7 +42,7 @@ def sort_columns(frame: pd.DataFrame, source: Source, notes: list[str], keep_gap
     chosen = {"--labels": source.labels, "--batch": source.batch, "--row-names": source.row_names}
     for option, name in [*chosen.items(), *(("--drop", name) for name in source.drop)]:
         if name is not None and name not in frame:
-            raise ValueError(f"{option} {name!r} is not a column; there are {listed(frame, 30)}")
+            raise ValueError(f"{option} {name!r} is not a column; there are {quoted(frame, 30)}")
     values, text, names = _sorted(frame, source, unnamed, notes)
     for row, column in np.argwhere(np.isinf(values.to_numpy()))[:1]:
         place = f"{values.index.name} {values.index[row]}, column {values.columns[column]!r}"
@@ -94,7 +96,7 @@ def _sorted(
     name_column = source.row_names
     taken = {*source.drop, source.labels, source.batch, name_column}
     free = [name for name in frame.columns if name not in taken]
-    ids = [name for name in free if names_ids(name) and not _has_fractions(frame[name])]
+    ids = [n for n in free if names_ids(n) and not any(map(_FRACTION.match, _as_text(frame[n])))]
     may_name = not source.no_row_names and name_column is None
     if may_name and (first := frame.columns[0]) in free:
         is_index = first in unnamed and _tells_rows_apart(frame[first])
@@ -114,7 +116,7 @@ def _sorted(
     values = pd.DataFrame(array, frame.index, numbers.columns, copy=False)
     empty = values.columns[values.isna().all()]
     if len(empty) == values.shape[1]:
-        raise ValueError(f"there is no column of numbers among {listed(frame)}")
+        raise ValueError(f"there is no column of numbers among {quoted(frame)}")
 
     if may_name and name_column is None:
         naming = (n for n in frame.columns if n in ids + text and _tells_rows_apart(frame[n]))
@@ -123,7 +125,7 @@ def _sorted(
         notes.append(f"Row names come from {name_column!r}.")
     for kind, found in ("id", ids), ("text", text), ("empty", list(empty.difference([*unnamed]))):
         if left_out := [name for name in found if name != name_column]:
-            notes.append(f"Left out {kind} columns: {listed(left_out, 30)}.")
+            notes.append(f"Left out {kind} columns: {quoted(left_out, 30)}.")
     names = None if name_column is None else _as_text(frame[name_column]).to_numpy()
     text = [name for name in text if name != name_column]
     return values.drop(columns=empty) if len(empty) else values, text, names
@@ -131,10 +133,6 @@ def _sorted(
 
 def _as_text(column: "pd.Series[Any]") -> "pd.Series[str]":
     return column.astype(object).where(column.notna(), "").astype(str).str.strip()
-
-
-def _has_fractions(column: "pd.Series[Any]") -> bool:
-    return bool(_as_text(column).str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any())
 
 
 def _counts_rows(column: "pd.Series[Any]") -> bool:
@@ -201,8 +199,8 @@ def _complete_rows(gaps: pd.DataFrame, source: Source, notes: list[str]) -> Any:
     incomplete = gaps.any(axis=1).to_numpy()
     if count := int(incomplete.sum()):
         rows = f"{count:,} row{(plural := 's' * (count > 1))} with missing values"
-        places = f"{gaps.index.name}{plural} {listed(gaps.index[incomplete])}"
-        found = f"{rows} ({places}; in {listed(gaps.columns[gaps.any()])})"
+        places = f"{gaps.index.name}{plural} {quoted(gaps.index[incomplete])}"
+        found = f"{rows} ({places}; in {quoted(gaps.columns[gaps.any()])})"
         if count == len(gaps):
             raise ValueError(f"the file has only {found}; leave such columns out with --drop")
         if not source.drop_missing:

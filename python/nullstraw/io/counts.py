@@ -8,7 +8,7 @@ from scipy import sparse
 _GENES, _COMPONENTS = 2000, 30
 # With no more variables than this, scanpy too clusters them as they are.
 _FEW_GENES = 50
-_CELLS_TO_JUDGE, _VALUES_TO_JUDGE = 1000, 100_000
+_VALUES_TO_JUDGE = 100_000
 PREPARATION = (
     "These are raw counts. Left out cells without any, scaled the others to the median depth and "
     "took log(1 + x). "
@@ -16,18 +16,17 @@ PREPARATION = (
 )
 
 
-def is_raw(adata: Any) -> bool:
-    """Whether these are counts of many genes, of which nobody has made an embedding or a graph."""
-    if adata.obsm or adata.obsp or adata.X is None:
-        return False
-    # Some versions of anndata cannot slice a sparse matrix on disk.
-    X = adata.X.to_memory() if hasattr(adata.X, "to_memory") else adata.X
-    return are_counts(X[:_CELLS_TO_JUDGE])
+def is_bare(adata: Any) -> bool:
+    """Whether nobody has made an embedding or a graph of the cells."""
+    return not (adata.obsm or adata.obsp or adata.X is None)
 
 
 def are_counts(genes: Any) -> bool:
-    if genes.shape[1] <= _FEW_GENES:
-        return False
+    return bool(genes.shape[1] > _FEW_GENES) and are_whole(genes)
+
+
+def are_whole(genes: Any) -> bool:
+    """Whether the first values are whole numbers, none negative and not all zero."""
     first = (genes.flat if isinstance(genes, np.ndarray) else genes.data)[:_VALUES_TO_JUDGE]
     return bool(first.any() and ((first >= 0) & (first % 1 == 0)).all())
 
@@ -50,7 +49,6 @@ def prepared(adata: Any) -> Any:
     from sklearn.decomposition import PCA
     from sklearn.utils.sparsefuncs import mean_variance_axis
 
-    adata = adata.to_memory() if adata.isbacked else adata
     depth = np.ravel(adata.X.sum(axis=1))
     adata = adata[depth > 0].copy()
     if min(adata.shape) < 3:

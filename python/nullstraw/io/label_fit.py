@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._engine.grouping import members_of
+
 _MOST_ROWS_OF_A_CLUSTER = 200
 
 
@@ -16,12 +18,17 @@ def label_fit(values: Any, labels: "pd.Series[Any]") -> tuple[float, float]:
     centre in turn, averaged over the clusters and corrected for chance. Unrelated labels stay
     within three standard errors of 0; that bound is capped at 0.5 for very small clusters.
     """
-    codes = pd.Series(pd.factorize(labels.mask(labels.isin([-1, "-1"])))[0])
-    codes = codes[(codes >= 0) & codes.duplicated(keep=False)].sample(frac=1, random_state=0)
-    codes = codes.groupby(codes).head(_MOST_ROWS_OF_A_CLUSTER)
-    own, chosen = pd.factorize(codes)[0], values[codes.index.to_numpy()].astype(np.float64)
-    sizes, each = np.bincount(own), np.arange(len(own))
-    if (k := len(sizes)) < 2 or not np.isfinite(chosen.sum()):
+    codes, names = pd.factorize(labels)
+    clusters = [
+        rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_ROWS_OF_A_CLUSTER), dtype=int)]
+        for rows, name in zip(members_of(codes + 1, 1)[1:], names, strict=True)
+        if len(rows) > 1 and name not in (-1, "-1")
+    ]
+    if (k := len(clusters)) < 2:
+        return np.nan, np.nan
+    sizes, chosen = np.array(list(map(len, clusters))), values[np.concatenate(clusters)]
+    own, each, chosen = np.repeat(np.arange(k), sizes), np.arange(sizes.sum()), chosen.astype(float)
+    if not np.isfinite(chosen.sum()):
         return np.nan, np.nan
     # An offset would cost digits. Only a column with no zero can have a large one.
     rows: Any = chosen if isinstance(chosen, np.ndarray) else sparse.csr_array(chosen)

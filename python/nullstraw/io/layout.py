@@ -1,13 +1,16 @@
 """Works out, from the first lines of a text, its separator and where its table starts."""
 
 import csv
+import re
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
-from .cells import MISSING, is_number, listed, names_ids
+from .._engine.wording import quoted
+from .cells import MISSING, is_number, names_ids
 from .source import Source
 
 BLANKS = " "
+_DOTTED = re.compile(r"-?(0|[1-9]\d{0,2}(\.\d{3})?)")
 #: The cells of the rows that are not empty, by the line that each starts on, counted from 0.
 Rows = dict[int, list[str]]
 
@@ -88,9 +91,21 @@ def find_start(rows: Rows, columns: list[int], source: Source) -> tuple[int, boo
     return start, False
 
 
+def decimal_mark(rows: Rows, sep: str) -> str:
+    """1,5 settles that it is a comma, and 1,500 does not. Nor does 1.500 beside 950 settle it."""
+    columns = [list(filter(is_number, c)) for c in zip_longest(*rows.values(), fillvalue="")]
+    for cells in columns:
+        if all(map(_DOTTED.fullmatch, cells)) and len({"." in c for c in cells if c[1:]}) > 1:
+            found = f"{max(cells, key=len)} beside whole numbers could mark thousands"
+            raise ValueError(f"{found}; pass --thousands . if it does, and else --decimal .")
+    cells = [cell for column in columns for cell in column if sep != ","]
+    settles = any("," in c and not re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", c) for c in cells)
+    return "," if settles and not any("." in cell for cell in cells) else "."
+
+
 def undecided(line: int, cells: list[str]) -> ValueError:
     advice = "pass --header or --no-header" + (f", with --skip-lines {line}" if line else "")
-    return ValueError(f"line {line + 1} ({listed(cells, 4)}) could be names or data; {advice}")
+    return ValueError(f"line {line + 1} ({quoted(cells, 4)}) could be names or data; {advice}")
 
 
 def _may_be_names(first: list[str], rest: list[list[str]], columns: list[int]) -> bool:

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from .._engine.extras import require
+from .._engine.wording import quoted
 from . import anndata as stored
-from .cells import listed
 from .columns import Dataset, sort_columns, transposed
-from .counts import PREPARATION, is_raw, prepared
+from .counts import PREPARATION, are_counts, is_bare, prepared
 from .source import OTHER_FORMATS, Source, format_of
 from .tenx import read_counts
 from .text import decode, parse_text
@@ -98,10 +98,10 @@ def _sheet_as_text(source: Source, notes: list[str]) -> str:
             cells = book.parse(name, header=None, dtype=object, keep_default_na=False)
             if min(cells.shape) > 1:
                 if len(names) > 1:
-                    notes.append(f"Read the sheet {name!r}; --sheet chooses among {listed(names)}.")
+                    notes.append(f"Read the sheet {name!r}; --sheet chooses among {quoted(names)}.")
                 return cells.to_csv(header=False, index=False)
     which = "no sheet" if source.sheet is None else f"no sheet named {source.sheet!r}"
-    raise ValueError(f"{which} holds a table; the sheets are {listed(names)}")
+    raise ValueError(f"{which} holds a table; the sheets are {quoted(names)}")
 
 
 def _read_cells(source: Source, suffix: str, wants_embedding: bool, keep_gaps: bool) -> Dataset:
@@ -112,7 +112,9 @@ def _read_cells(source: Source, suffix: str, wants_embedding: bool, keep_gaps: b
     with _reading("10x counts" if is_10x else ".h5ad"):
         adata: Any = read_counts(source.file) if is_10x else anndata.read_h5ad(source.file, "r")
     try:
-        is_counts = is_10x or (wants_embedding and not source.use_rep and is_raw(adata))
+        if may_be_raw := wants_embedding and not source.use_rep and is_bare(adata):
+            adata = adata.to_memory()
+        is_counts = is_10x or (may_be_raw and are_counts(adata.X))
         adata, notes = (prepared(adata), [PREPARATION]) if is_counts else (adata, [])
         chosen = {"--labels": source.labels, "--batch": source.batch}
         obs = {key: stored.obs_column(adata, key, name) for name, key in chosen.items() if key}

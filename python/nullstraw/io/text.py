@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from .._engine.wording import quoted
 from . import layout
-from .cells import MISSING, is_number, listed, names_ids
+from .cells import MISSING, is_number, names_ids
 from .layout import BLANKS
 from .source import Source
 
@@ -50,12 +51,9 @@ def parse_text(text: str, source: Source, notes: list[str]) -> tuple[pd.DataFram
     except csv.Error as error:
         raise ValueError(f"the file is not a table ({error}); look for an open quote") from None
 
-    cells = [c for row in body.values() for c in row if is_number(c)] if sep != "," else []
-    # 1,5 settles that commas are decimal marks, and 1,500 does not.
-    settles = any("," in c and not re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", c) for c in cells)
-    if settles and not (source.decimal or source.thousands or any("." in c for c in cells)):
-        source = replace(source, decimal=",")
-        notes.append("Read commas as decimal marks.")
+    if not (source.decimal or source.thousands):
+        source = replace(source, decimal=layout.decimal_mark(body, sep))
+        notes += ["Read commas as decimal marks."] * (source.decimal == ",")
 
     start, width = min(body), max(len(names), *map(len, body.values()))
     chosen = (source.labels, source.batch, source.row_names)
@@ -120,7 +118,7 @@ def _find_table(
             raise layout.undecided(start - 1, names)
         start, has_header = start - 1, True
     if skipped := [i + 1 for i in range(source.skip_lines, start) if lines[i].strip()]:
-        notes.append(f"Skipped the text above the table (line {listed(skipped)}).")
+        notes.append(f"Skipped the text above the table (line {quoted(skipped)}).")
     if not (body := {line: cells for line, cells in rows.items() if line >= start + has_header}):
         raise ValueError("the file has column names, and no rows of data")
     if has_header:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from .. import _core
-from .._engine.inputs import Table, is_from, is_sparse, matched, names_of
+from .._engine.inputs import Table, as_pandas, is_from, is_sparse, matched, names_of
 from .._engine.memory import require_memory
 from .._engine.types import Ints, MatrixLike
 from .._engine.workers import Workers
@@ -32,7 +32,7 @@ def as_columns(
     features: MatrixLike, feature_names: Any, table: Table[Any], workers: Workers
 ) -> Columns:
     """Check `features`, which are X's own columns if None."""
-    given = table.values if features is None else _as_frame_or_matrix(features)
+    given = table.values if features is None else _as_frame_or_matrix(as_pandas(features))
     if len(given.shape) != 2 or given.shape[0] != table.shape[0] or not given.shape[1]:
         raise ValueError(
             "features must have the rows of X and at least one column: "
@@ -62,10 +62,6 @@ def _as_frame_or_matrix(features: MatrixLike) -> Any:
         return features.to_frame()
     if is_from("anndata", features):
         raise TypeError("features must be a matrix; for an AnnData object, use ns.tl.markers")
-    if is_from("pyarrow", features) and hasattr(features, "schema"):
-        return features.to_pandas()
-    if is_from("polars", features) and hasattr(features, "columns"):
-        return pd.DataFrame({column.name: column.to_numpy() for column in features.iter_columns()})
     if np.ma.isMaskedArray(features):
         return np.ma.filled(features.astype(np.float64), np.nan)
     # As objects, a list keeps its numbers beside text.

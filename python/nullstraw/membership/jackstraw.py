@@ -211,6 +211,7 @@ def _result(
         confidence, rivals = on_lines(study, partition)
         testable = np.full(len(clusters.names), len(partition.borders.pairs) > 0)
     shares = null_shares(pvalue, study, given_pi0, cautious=cautious)
+    known_pi0 = shares if study.pool else given_pi0
     return MembershipResult(
         rows=table.rows,
         groups=clusters,
@@ -218,7 +219,7 @@ def _result(
         rival_codes=for_all_rows(rivals, -1),
         statistic=for_all_rows(statistic),
         pvalue=for_all_rows(pvalue),
-        qvalue=for_all_rows(qvalues(pvalue, study, given_pi0, cautious=cautious)),
+        qvalue=for_all_rows(qvalues(pvalue, study, known_pi0, cautious=cautious)),
         pip=for_all_rows(np.minimum.reduce(pips)),
         confidence=for_all_rows(confidence),
         outlier=outlier,

@@ -34,8 +34,8 @@ def audit(
     Parameters
     ----------
     adata : AnnData
-        The cells. Genes that are in memory, dense or sparse, are not copied; backed or Dask ones
-        are read into memory.
+        The cells. Raw counts are normalized in a copy, and backed or Dask genes are read into
+        memory. Other genes, dense or sparse, are not copied.
     groupby : str, optional
         The column of `obs` that holds the clusters, from any source. Cells whose label is missing
         or −1 are in no cluster. Labels that do not fit the matrix are refused. By default the

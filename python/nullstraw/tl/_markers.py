@@ -38,8 +38,8 @@ def markers(
     Parameters
     ----------
     adata : AnnData
-        The cells. Genes that are in memory, dense or sparse, are not copied; backed or Dask ones
-        are read into memory.
+        The cells. Raw counts are normalized in a copy, and backed or Dask genes are read into
+        memory. Other genes, dense or sparse, are not copied.
     groupby : str
         The column of `obs` that holds the clusters, from any source. Cells whose label is missing
         or −1 are left out. Labels that do not fit the matrix are refused.
