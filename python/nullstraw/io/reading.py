@@ -28,8 +28,6 @@ def read(source: Source, *, wants_embedding: bool = False, keep_gaps: bool = Fal
     notes: list[str] = []
     if source.thousands == "." and source.decimal is None:
         source = replace(source, decimal=",")
-    if source.thousands and source.thousands == source.decimal:
-        raise ValueError("--thousands and --decimal must differ")
     suffix, is_compressed = format_of(source.file)
     if source.has_cells:
         return _read_cells(source, suffix, wants_embedding, keep_gaps)

@@ -36,6 +36,10 @@ class Source:
     use_rep: str | None = None
     neighbors_key: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.thousands and self.thousands == self.decimal:
+            raise ValueError("--thousands and --decimal must differ")
+
     @property
     def has_cells(self) -> bool:
         return self.file.is_dir() or format_of(self.file)[0] in (".h5ad", ".h5")
