@@ -177,7 +177,7 @@ def test_names_stay_text():
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("membership penguins.csv --k 3", "2 rows with missing values (lines 5, 273; in 'bill_"),
+        ("membership penguins.csv --k 3", "2 rows with missing values (lines 5 and 273; in 'bill_"),
         ("membership mtcars.csv --k 40", "--k must be"),
         ("audit mtcars.csv --k 40", "--k must be"),
         ("audit mtcars.csv --k 2 --batch carb", "batch 3 has 3 clustered rows"),
