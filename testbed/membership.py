@@ -114,9 +114,15 @@ def results(
                 raise
 
 
-def measure(case: Case, repeats: int | None = None, **options) -> np.ndarray:
+def measure(
+    case: Case, repeats: int | None = None, fewest_groups: int = 0, **options
+) -> np.ndarray:
     """For each data set: false positives at 0.05 and 0.01, false discoveries, and power."""
-    found = [_rates(*each) for each in results(case, repeats, **options)]
+    found = [
+        _rates(result, is_null)
+        for result, is_null in results(case, repeats, **options)
+        if (result.n_groups or 0) >= fewest_groups
+    ]
     return np.array(found).reshape(-1, 4).T
 
 

@@ -43,7 +43,8 @@ def algorithms() -> Iterable[Row]:
     """300 rows and 20 columns. Python's refits are slow, so there are 10 resamples."""
     case = bench.Case("", partial(bench.BORDERS, n=300), 3, 30)
     for name, arguments in bench.ALGORITHMS.items():
-        yield {"algorithm": name} | _columns(bench.measure(case, n_resamples=10, **arguments(3)))
+        rates = bench.measure(case, fewest_groups=3, n_resamples=10, **arguments(3))
+        yield {"algorithm": name, "data sets": str(rates.shape[1])} | _columns(rates)
 
 
 def inclusion() -> Iterable[Row]:

@@ -114,7 +114,9 @@ def valleys(
     pairs: list[list[int]],
     workers: Workers,
 ) -> tuple[Floats, Ints]: ...
-def remoteness(values: Floats, labels: Codes, k: int, workers: Workers) -> Floats: ...
+def remoteness(
+    values: Floats, fitted: Codes, labels: Codes, k: int, workers: Workers
+) -> Floats: ...
 
 @final
 class Lines:

@@ -204,7 +204,10 @@ ROWS = "1.5,2,3\n" * 300
         ("a,b,c\n1.5,12 kg,1\n2,13 kg,2\n", "line 2, column 'b': cannot read '12 kg'"),
         ("a,b,c\n1.5,$12,1\n2,$13,2\n", "'$12' as a number; remove the signs and units"),
         (f"a,b,c\n{ROWS}4,inf,1\n", "line 302, column 'b' is infinite"),
-        (f"a,b,c\n\n4,,1\n{ROWS}NA,1,1\n", "(lines 3 and 304; in 'a' and 'b'); pass --drop-missing"),
+        (
+            f"a,b,c\n\n4,,1\n{ROWS}NA,1,1\n",
+            "(lines 3 and 304; in 'a' and 'b'); pass --drop-missing",
+        ),
         (f"a,b,c\n{ROWS}1,5,2,3\n", "line 302 has 4 cells, and the table has 3"),
         (f"a,b,c\n1,5,2,3\n{ROWS}", "line 2 has 4 cells, and the table has 3"),
         ("name a b\nFiat 128 1 2\nValiant 3 4\n", "line 2 has 4 cells"),

@@ -57,14 +57,20 @@ def test_the_coarse_resolution_of_a_small_cluster_is_reported():
     assert result.keep()[:5].all()
 
 
+@pytest.mark.parametrize("baseline", ["average", "flat"])
 @pytest.mark.parametrize("algorithm", BUILT_IN)
 @pytest.mark.parametrize("missing", [-1, np.nan, None])
-def test_noise_rows_get_nan_and_form_no_cluster(missing, algorithm):
+def test_noise_rows_get_nan_and_form_no_cluster(missing, algorithm, baseline):
+    options = {"algorithm": algorithm, "baseline": baseline, "n_resamples": 50, "rng": 0}
     labels = [missing] * 10 + TRUTH[10:].tolist()
-    result = ns.membership_test(X, labels, algorithm=algorithm, n_resamples=50, rng=0)
-    without = ns.membership_test(X[10:], TRUTH[10:], algorithm=algorithm, n_resamples=50, rng=0)
+    result = ns.membership_test(X, labels, **options)
     assert result.to_frame()[["statistic", "pvalue", "qvalue", "pip"]][:10].isna().all(axis=None)
-    np.testing.assert_allclose(result.pvalue[10:], without.pvalue)
+    if baseline == "flat":
+        without = ns.membership_test(X[10:], TRUTH[10:], **options)
+        np.testing.assert_allclose(result.pvalue[10:], without.pvalue)
+    else:  # they are guests of their true clusters, and count in the lines
+        whole = ns.membership_test(X, TRUTH, **options)
+        np.testing.assert_allclose(result.statistic[10:], whole.statistic[10:])
     assert len(result.cluster_table()) == 2
     assert not result.keep()[:10].any()
 

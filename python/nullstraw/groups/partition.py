@@ -19,14 +19,13 @@ from .._linalg.pca import leading_axes
 from ..clustering.finding import are_labels, as_clustered, find_labels, is_pipeline
 from .batches import merge_across_batches
 from .borders import Borders, nearest_first
+from .guests import REMOTE, with_guests
 from .merging import Merging, merge
 from .rounding import unrounded
 
 MAX_CLUSTERS = 1000
 # Wider data is reduced to this many principal components. It bounds the cost of a line.
 _MOST_COLUMNS = 64
-# An outlier's log distance from its group is this many robust SDs above the median.
-_REMOTE = 4.0
 
 #: For data with gaps: copies of the table's values, each with the gaps filled in another way.
 Versions = Callable[[], Iterable[Floats]]
@@ -54,15 +53,25 @@ class View:
 
     def merged(self, clusters: Groups, *, strict: bool = False) -> "Partition":
         values, strata, workers = self.values, self.strata, self.workers
+        hosts = with_guests(values, clusters, strata, workers)
         if strata is None:
-            shifts, merging = None, merge(self.smooth, clusters, workers, strict=strict)
+            shifts, merging = None, merge(self.smooth, hosts, workers, strict=strict)
         else:
             shifts, merging = merge_across_batches(
-                self.smooth, clusters, strata, workers, strict=strict
+                self.smooth, hosts, strata, workers, strict=strict
             )
             values = values - shifts[strata.codes]
         return Partition(
-            self.table, clusters, strata, values, self.axes, shifts, self.versions, merging, workers
+            self.table,
+            clusters,
+            hosts,
+            strata,
+            values,
+            self.axes,
+            shifts,
+            self.versions,
+            merging,
+            workers,
         )
 
 
@@ -70,6 +79,8 @@ class View:
 class Partition:
     table: Table[Floats]
     clusters: Groups
+    #: The clusters with their guests, to which all lines and spreads are fitted.
+    hosts: Groups
     strata: Groups | None
     #: The rows as the lines see them: on `axes` if there are any, and less their batch's shift.
     values: Floats
@@ -104,9 +115,16 @@ class Partition:
     @cached_property
     def groups(self) -> Groups:
         """The clusters after merging. A group is named after its first cluster."""
+        return self._merged(self.clusters)
+
+    @cached_property
+    def host_groups(self) -> Groups:
+        return self.groups if self.hosts is self.clusters else self._merged(self.hosts)
+
+    def _merged(self, clusters: Groups) -> Groups:
         owners = self.merging.owners
         first = np.unique(owners, return_index=True)[1]
-        return Groups(np.append(owners, -1)[self.clusters.codes], self.clusters.names[first])
+        return Groups(np.append(owners, -1)[clusters.codes], clusters.names[first])
 
     @cached_property
     def distinct(self) -> Bools:
@@ -125,7 +143,7 @@ class Partition:
     def borders(self) -> Borders:
         """Between the distinct groups."""
         return Borders.of_groups(
-            self.values, self.groups, self.merging.centres, self.workers, self.other_values()
+            self.values, self.host_groups, self.merging.centres, self.workers, self.other_values()
         )
 
     @cached_property
@@ -133,7 +151,7 @@ class Partition:
         """Between the clusters as they were given."""
         centres = self.merging.cluster_centres
         return Borders.of_clusters(
-            self.values, self.clusters, centres, self.workers, self.other_values()
+            self.values, self.hosts, centres, self.workers, self.other_values()
         )
 
     @property
@@ -143,16 +161,16 @@ class Partition:
 
     @cached_property
     def outlier(self) -> Bools:
-        """The rows that lie far from their group, or in one of a few rows that stand alone."""
-        labels = self.groups.codes.astype(np.uint32)
+        """The rows that lie far from their group or host, or are among a few that stand alone."""
+        labels = self.host_groups.codes.astype(np.uint32)
         scores = np.minimum.reduce(
             [
-                _core.remoteness(values, labels, len(self.distinct), self.workers)
+                _core.remoteness(values, labels, labels, len(self.distinct), self.workers)
                 for values in chain([self.values], self.other_values())
             ]
         )
         alone = np.append(~self.distinct & self.distinct.any(), False)
-        outlier: Bools = (scores > _REMOTE) | alone[self.groups.codes]
+        outlier: Bools = (scores > REMOTE) | alone[self.groups.codes]
         return outlier
 
 

@@ -16,7 +16,7 @@ def against_average(study: Study, partition: Partition) -> Outcome:
     if len(partition.borders.pairs) == 0:
         return Outcome(np.zeros(n_rows), np.empty(0), np.ones(n_rows), np.zeros(k, dtype=np.int64))
 
-    if study.refits is None:
+    if study.refits is None or n_rows < len(study.all_values):
         null = _without_refits(study, partition, n_synthetic * n_resamples)
     else:
         null = _with_refits(study, partition, n_synthetic, n_resamples)
@@ -31,12 +31,31 @@ def against_average(study: Study, partition: Partition) -> Outcome:
 
 def _without_refits(study: Study, partition: Partition, count: int) -> NullValues:
     """Real rows keep their labels, and each synthetic row joins the group on whose side it lies."""
-    n_rows = len(study.tested)
-    rounds, rest = divmod(count, n_rows)
-    some = np.sort(study.run.generator(2).choice(n_rows, rest, replace=False, shuffle=False))
-    rows = np.r_[np.tile(np.arange(n_rows), rounds), some].astype(np.uint32)
-    groups, distances = _placed(study, partition, rows, _moves(study, partition, rows), rows[:0])
+    donors = np.flatnonzero(partition.hosts.codes >= 0).astype(np.uint32)
+    rounds, rest = divmod(count, len(donors))
+    some = np.sort(study.run.generator(2).choice(donors, rest, replace=False, shuffle=False))
+    rows = np.r_[np.tile(donors, rounds), some]
+    groups, distances = _placed(partition, rows, _moves(study, partition, rows), rows[:0])
+    if len(donors) > len(study.tested):
+        chances = _chances_of_a_label(partition, distances)
+        distances[study.run.generator(4).random(count) >= chances] = np.nan
     return NullValues(distances, groups, rows, np.empty(0, dtype=bool))
+
+
+def _chances_of_a_label(partition: Partition, distances: Floats) -> Floats:
+    """How often real rows so far inside a border were put in a cluster, relative to the most.
+
+    Rows near a border are left out more often, so a non-member that is tested lies further inside.
+    """
+    from scipy.optimize import isotonic_regression
+
+    real = partition.borders.distance
+    rows = np.flatnonzero(np.isfinite(real) & ~partition.outlier)
+    rows = rows[np.argsort(real[rows], kind="stable")]
+    # One more labelled row, at the start, keeps every chance above zero.
+    shares = isotonic_regression(np.r_[1.0, partition.clusters.codes[rows] >= 0]).x
+    chances: Floats = shares[np.searchsorted(real[rows], np.nan_to_num(distances))]
+    return chances / float(chances.max())
 
 
 def _with_refits(
@@ -56,19 +75,19 @@ def _with_refits(
     owners = np.append(partition.merging.owners, UNMATCHED).astype(np.uint32)
     refitted = owners.take(null.labels, mode="clip")
     # A synthetic row mostly lands on the side where it lies, and is then placed only once.
-    placed = _placed(study, partition, donors, (borders, amounts), donors[:0])
+    placed = _placed(partition, donors, (borders, amounts), donors[:0])
     groups, distances = placed[0][entries], placed[1][entries]
     others = np.flatnonzero(refitted != groups)
     chosen = borders[entries[others]], amounts[entries[others]]
     groups[others], distances[others] = _placed(
-        study, partition, null.rows[others], chosen, refitted[others]
+        partition, null.rows[others], chosen, refitted[others]
     )
     return NullValues(distances, groups, null.rows, null.is_noise)
 
 
-def _moves(study: Study, partition: Partition, rows: Codes) -> tuple[Codes, Floats]:
+def _moves(study: Study, partition: Partition, donors: Codes) -> tuple[Codes, Floats]:
     """An outlier has p = 1 wherever it lies, so it is sent to no border and gives no null value."""
-    donors, seed = _in_data(study, rows), study.run.kernel_seed(3)
+    seed = study.run.kernel_seed(3)
     borders, amounts = partition.borders.lines.draw(
         partition.values, donors, seed, partition.workers
     )
@@ -77,14 +96,7 @@ def _moves(study: Study, partition: Partition, rows: Codes) -> tuple[Codes, Floa
 
 
 def _placed(
-    study: Study, partition: Partition, rows: Codes, moves: tuple[Codes, Floats], groups: Codes
+    partition: Partition, donors: Codes, moves: tuple[Codes, Floats], groups: Codes
 ) -> tuple[Codes, Floats]:
-    lines, donors = partition.borders.lines, _in_data(study, rows)
+    lines = partition.borders.lines
     return lines.place_synthetic(partition.values, donors, moves, groups, partition.workers)
-
-
-def _in_data(study: Study, rows: Codes) -> Codes:
-    """From positions among the tested rows to row numbers."""
-    if len(study.tested) == len(study.all_values):
-        return rows
-    return study.tested[rows].astype(np.uint32)

@@ -207,7 +207,7 @@ def _result(
         confidence, rivals = between_centres(study, study.clustering.centres)
     else:
         pips.append(average_pip(partition, study, given_pi0))
-        outlier = partition.outlier
+        outlier = partition.outlier & (clusters.codes >= 0)
         confidence, rivals = on_lines(study, partition)
         testable = np.full(len(clusters.names), len(partition.borders.pairs) > 0)
     shares = null_shares(pvalue, study, given_pi0, cautious=cautious)

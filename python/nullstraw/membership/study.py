@@ -1,6 +1,6 @@
 """The rows of one membership test, and how they are ranked among the null values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -112,7 +112,10 @@ class Study:
         n_synthetic, n_resamples = self.counts
         seed = self.run.kernel_seed(1, name != "flat")
         plan = Plan(values=self.values, n_synthetic=n_synthetic, seed=seed, **recipe)
-        return self.refits.null_values(plan, n_resamples, self.run, f"{name} baseline")
+        null = self.refits.null_values(plan, n_resamples, self.run, f"{name} baseline")
+        if len(self.tested) == len(self.all_values):
+            return null
+        return replace(null, rows=self.tested[null.rows].astype(np.uint32))
 
     def outcome(self, observed: Floats, null: NullValues, labels: Codes) -> Outcome:
         """`labels` are the tested rows' counterpart to those of `null`. NaN is no null value."""
@@ -143,16 +146,16 @@ class Study:
         if self.pool and self.batches is None:
             return [(slice(None), null.statistics)]
         k = 1 if self.pool else len(self.clusters.names)
-        strata, n_strata = np.zeros(len(labels), dtype=np.int64), 1
+        strata, n_strata = np.zeros(len(self.all_values), dtype=np.int64), 1
         if self.batches is not None:
-            strata, n_strata = self.of_tested(self.batches.codes), len(self.batches.names)
+            strata, n_strata = self.batches.codes, len(self.batches.names)
 
         def keys(strata: Ints, labels: Codes) -> Ints:
             if self.pool:
                 return strata
             return np.where(labels == UNMATCHED, n_strata * k, strata * k + labels)
 
-        own = members_of(keys(strata, labels))
+        own = members_of(keys(self.of_tested(strata), labels))
         drawn = members_of(keys(strata[null.rows], null.labels), len(own))
         pairs = zip(own, drawn, strict=False)
         return [(rows, null.statistics[chosen]) for rows, chosen in pairs if len(rows)]

@@ -71,17 +71,19 @@ fn valleys<'py>(
     ))
 }
 
-/// A z-score for each row's distance from its own group.
+/// A z-score for each row's distance from the group in `labels`, whose rows `fitted` gives.
 #[pyfunction]
 fn remoteness<'py>(
     values: PyReadonlyArray2<'py, f64>,
+    fitted: PyReadonlyArray1<u32>,
     labels: PyReadonlyArray1<u32>,
     k: usize,
     workers: Workers,
 ) -> PyResult<Vector<'py, f64>> {
     let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
+    let fitted = fitted.as_slice()?;
     let scores = workers.run(values.py(), |context| {
-        spread::remoteness(rows, labels, k, context)
+        spread::remoteness(rows, fitted, labels, k, context)
     })?;
     Ok(scores.into_pyarray(values.py()))
 }

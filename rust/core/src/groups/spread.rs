@@ -95,14 +95,16 @@ impl Spread {
     }
 }
 
-/// A z-score for each row's log ratio in its own group; zero in a group too small for a fit.
+/// A z-score for each row's log ratio in the group that `labels` gives it; zero in a group too
+/// small for a fit. The groups are those of `fitted`.
 pub fn remoteness(
     rows: Rows,
+    fitted: &[u32],
     labels: &[u32],
     k: usize,
     context: &Context,
 ) -> Result<Vec<f64>, Cancelled> {
-    let groups = members_of(labels, k);
+    let groups = members_of(fitted, k);
     let fit = |members: &Vec<u32>| {
         (members.len() >= FOLDS).then(|| Spread::fit(rows, members, context.level))
     };
