@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pandas as pd
 
-from .._engine.types import Floats, Ints
+from .._engine.types import Floats
 
 _INSPECTED_ROWS = 2000
 
@@ -23,16 +23,13 @@ def unrounded(values: Floats) -> Floats:
         return values
     values = values.copy()
     for column in rounded:
-        levels, codes = np.unique(values[:, column], return_inverse=True)
-        gaps = np.diff(levels)
+        ties, found = pd.factorize(values[:, column])
+        order = np.argsort(found)
+        gaps, ranks = np.diff(found[order]), np.argsort(order)
         below, above = np.append(min(gaps[:2]), gaps), np.append(gaps, min(gaps[-2:]))
-        below, above = np.minimum(below, 2 * above), np.minimum(above, 2 * below)
-        values[:, column] += (_uniform(codes) * (below + above)[codes] - below[codes]) / 2
+        below, above = np.minimum(below, 2 * above)[ranks], np.minimum(above, 2 * below)[ranks]
+        # The numbers depend on the column's ties alone, and turn round with its sign.
+        numbers = np.random.default_rng(zlib.crc32(ties.astype("<i8").tobytes())).random(len(ties))
+        numbers = numbers if found[0] < found[1] else 1 - numbers
+        values[:, column] += (numbers * (below + above)[ties] - below[ties]) / 2
     return values
-
-
-def _uniform(codes: Ints) -> Floats:
-    """Numbers that depend on the column's ties alone, and that turn round with its sign."""
-    ties, order = pd.factorize(codes)
-    numbers = np.random.default_rng(zlib.crc32(ties.astype("<i8").tobytes())).random(len(codes))
-    return numbers if order[0] < order[1] else 1 - numbers

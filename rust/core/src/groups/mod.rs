@@ -14,6 +14,7 @@ mod sample;
 pub mod spread;
 pub mod synthetic;
 mod tiles;
+mod tube;
 pub mod valley;
 pub mod verdicts;
 

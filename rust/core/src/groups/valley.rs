@@ -3,14 +3,11 @@
 use std::f64::consts::SQRT_2;
 use std::sync::LazyLock;
 
-use fearless_simd::dispatch;
-use rayon::prelude::*;
-
 use super::line::Line;
-use super::neighbours::nearest;
 use super::sample::{Core, FIT_ROWS, Sample};
 use super::spread::Spread;
-use super::{FOLDS, PIECE_ROWS, fold_of, quantile};
+use super::tube::Tube;
+use super::{FOLDS, quantile};
 use crate::rows::{Rows, dot};
 use crate::simd::Level;
 
@@ -22,8 +19,6 @@ pub const LOOKS: [(f64, f64); 3] = [(0.5, 0.2), (1.0 / 3.0, 0.14), (2.0 / 3.0, 0
 pub const TAIL: f64 = 4.0;
 /// Small clusters are dealt into folds this many times, so that no one deal decides.
 const REPEATS: usize = 3;
-/// The third centres that can narrow a border: as many as fill two vectors.
-const RIVALS: usize = 16;
 /// Rows are counted in bins from −1 to 2. A profile has fewer, wider ones.
 const BINS: usize = 8 * PROFILE_BINS;
 pub const PROFILE_BINS: usize = 36;
@@ -64,11 +59,10 @@ pub fn measure(
     };
     // A valley is made by the cores of the clusters, so all rows past the median count less.
     let cores = both(|side| Core::new(rows, sides[side], 1.0, level));
-    let mut tube = Tube::new(centres, pair);
+    let tube = Tube::new(centres, pair);
     for repeat in 0..repeats {
         let samples = both(|side| Sample::new(&cores[side], repeat, level));
         let line = Line::fit(samples.each_ref(), level);
-        tube.turn_along(&line.step);
         let places = both(|side| tube.places(rows, sides[side], &line, repeat, level));
         let Some(counts) = binned(&places) else {
             continue;
@@ -84,92 +78,6 @@ pub fn measure(
 
 fn both<T: Send>(of_side: impl Fn(usize) -> T + Sync) -> [T; 2] {
     rayon::join(|| of_side(0), || of_side(1)).into()
-}
-
-/// The rows that face the border. Two slices of a cloud are wider than the face that they share, so
-/// counting all their rows would show a dip where there is none.
-struct Tube {
-    /// For each column, and each of the pair's centres and their rivals: 2 (centre − middle).
-    slopes: Vec<[f64; RIVALS]>,
-    middle: Vec<f64>,
-    /// Each centre's squared distance from `middle`, and its slope along the line.
-    squares: [f64; RIVALS],
-    along: [f64; RIVALS],
-}
-
-impl Tube {
-    fn new(centres: Rows, pair: [usize; 2]) -> Self {
-        let ends = centres.row(pair[0]).iter().zip(centres.row(pair[1]));
-        let mut tube = Self {
-            slopes: vec![[0.0; RIVALS]; centres.width],
-            middle: ends.map(|(a, b)| (a + b) / 2.0).collect(),
-            squares: [f64::INFINITY; RIVALS],
-            along: [0.0; RIVALS],
-        };
-        let others = nearest(centres, &tube.middle, RIVALS).into_iter();
-        let chosen = pair
-            .into_iter()
-            .chain(others.filter(|centre| !pair.contains(centre)));
-        for (lane, centre) in chosen.take(RIVALS).enumerate() {
-            let offsets = centres.row(centre).iter().zip(&tube.middle);
-            let offset: Vec<f64> = offsets.map(|(c, m)| c - m).collect();
-            tube.squares[lane] = dot(&offset, &offset);
-            tube.slopes
-                .iter_mut()
-                .zip(offset)
-                .for_each(|(slopes, value)| slopes[lane] = 2.0 * value);
-        }
-        tube
-    }
-
-    fn turn_along(&mut self, step: &[f64]) {
-        self.along = [0.0; RIVALS];
-        for (slopes, step) in self.slopes.iter().zip(step) {
-            (self.along.iter_mut().zip(slopes)).for_each(|(sum, slope)| *sum += slope * step);
-        }
-    }
-
-    /// Whether the row, slid along the line to the border, is nearest to one of the pair.
-    #[inline(always)]
-    fn holds(&self, row: &[f64], place: f64) -> bool {
-        let mut distances: [f64; RIVALS] =
-            std::array::from_fn(|lane| self.squares[lane] + place * self.along[lane]);
-        for ((slopes, value), middle) in self.slopes.iter().zip(row).zip(&self.middle) {
-            for lane in 0..RIVALS {
-                distances[lane] -= slopes[lane] * (value - middle);
-            }
-        }
-        let own = distances[0].min(distances[1]);
-        distances.iter().all(|&distance| distance >= own)
-    }
-
-    /// The positions of the members that it holds.
-    fn places(
-        &self,
-        rows: Rows,
-        members: &[u32],
-        line: &Line,
-        repeat: usize,
-        level: Level,
-    ) -> Vec<f64> {
-        let of_piece = |(number, piece): (usize, &[u32])| {
-            let mut places = Vec::with_capacity(piece.len());
-            dispatch!(level, _ => for (position, &row) in (number * PIECE_ROWS..).zip(piece) {
-                let row = rows.row(row as usize);
-                let place = line.place(row, fold_of(position, repeat));
-                if self.holds(row, place) {
-                    places.push(place);
-                }
-            });
-            places
-        };
-        members
-            .par_chunks(PIECE_ROWS)
-            .enumerate()
-            .map(of_piece)
-            .collect::<Vec<_>>()
-            .concat()
-    }
 }
 
 /// Counts of each cluster's rows, on a scale where the median rows on either side of the border
