@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from .. import _core
 from .._engine.run import Run
@@ -121,9 +122,19 @@ def _kernel_batch(
     )
     if plan.keeps_clusters:
         refitted = centres.reshape(len(indices), *refit.centres.shape)
-        for own, moved in zip(labels.reshape(len(indices), -1), refitted, strict=True):
-            own[:] = match_clusters(moved, originals)[own]
-    return NullValues(statistics, labels, rows, np.empty(0, dtype=bool))
+        labels = labels.reshape(len(indices), -1)
+        for index in np.flatnonzero(~_stayed(refitted, originals)):
+            labels[index] = match_clusters(refitted[index], originals)[labels[index]]
+    return NullValues(statistics, labels.reshape(-1), rows, np.empty(0, dtype=bool))
+
+
+def _stayed(refitted: Floats, originals: Floats) -> Bools:
+    """For each refit, whether every centre is surely nearest to its own original."""
+    distances = cdist(originals, originals, "sqeuclidean")
+    np.fill_diagonal(distances, np.inf)
+    shifts = refitted - originals
+    stayed: Bools = (4 * np.vecdot(shifts, shifts) < distances.min(axis=1)).all(axis=1)
+    return stayed
 
 
 def _python_batch(
@@ -155,7 +166,6 @@ def _python_batch(
 def match_clusters(centres: Floats, originals: Floats) -> Codes:
     """For each centre, its partner among the originals, in the closest one-to-one matching."""
     from scipy.optimize import linear_sum_assignment
-    from scipy.spatial.distance import cdist
 
     own, partners = linear_sum_assignment(cdist(centres, originals, "sqeuclidean"))
     matched = np.full(len(centres), UNMATCHED, dtype=np.uint32)
