@@ -59,13 +59,18 @@ def principal_components(values: Floats) -> Components:
     return Components(mean, scores, (rotation * signs).T @ weights)
 
 
+def is_constant(values: Any) -> bool:
+    """Whether all rows are equal. The first two mostly settle it."""
+    return all((rows.min(axis=0) != rows.max(axis=0)).sum() == 0 for rows in (values[:2], values))
+
+
 def leading_axes(values: Any, count: int, workers: Workers) -> Floats:
     """The directions of up to `count` leading components, as orthonormal rows.
 
     They are found to about a percent, which is far quicker than all components exactly.
     `values` may be sparse.
     """
-    if (values.min(axis=0) != values.max(axis=0)).sum() == 0:
+    if is_constant(values):
         return np.empty((0, values.shape[1]))
     columns, varying = centred_columns(values, np.empty((values.shape[0], 0)), workers)
     gram = Gram.of(columns, workers)

@@ -10,6 +10,7 @@ from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
 from .._linalg.pca import plane
+from .._linalg.subspace import on_axes
 from ..clustering.finding import are_labels, as_clustered, find_labels, is_pipeline
 from ..groups.partition import Partition, Versions, as_strata, compact
 from ..groups.search import find_groups
@@ -116,7 +117,7 @@ def audit(
         membership=membership_result(partition, shared, run),
         markers=markers,
         found=clusters is None,
-        coordinates=values @ plane(sample).T,
+        coordinates=on_axes(values, plane(sample), run.workers),
         settings={"feature_names": feature_names, **shared},
         seed=run.seed,
     )

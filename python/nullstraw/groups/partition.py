@@ -15,7 +15,7 @@ from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Bools, Floats, Ints, MatrixLike
 from .._engine.workers import Workers
-from .._linalg.pca import leading_axes
+from .._linalg.subspace import leading_span, on_axes
 from ..clustering.finding import are_labels, as_clustered, find_labels, is_pipeline
 from .batches import merge_across_batches
 from .borders import Borders, nearest_first
@@ -107,7 +107,7 @@ class Partition:
     def other_values(self) -> Iterator[Floats]:
         """The `versions`, as the lines see them."""
         for version in self.versions():
-            values = version if self.axes is None else version @ self.axes.T
+            values = version if self.axes is None else on_axes(version, self.axes, self.workers)
             if self.shifts is not None and self.strata is not None:
                 values = values - self.shifts[self.strata.codes]
             yield values
@@ -200,7 +200,7 @@ def reduced(values: Any, workers: Workers) -> tuple[Floats, Floats | None]:
     """Wide data on its leading principal components, and their axes."""
     if values.shape[1] <= _MOST_COLUMNS:
         return values, None
-    axes = leading_axes(values, _MOST_COLUMNS, workers)
+    axes = leading_span(values, _MOST_COLUMNS, workers)
     if len(axes) == 0:
         axes = np.eye(1, values.shape[1])
-    return values @ axes.T, axes
+    return on_axes(values, axes, workers), axes
