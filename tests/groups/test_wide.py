@@ -13,7 +13,7 @@ LABELS = np.arange(600) % 3
 X = RNG.normal(size=(600, 500)) + 0.25 * RNG.normal(size=(3, 500))[LABELS]
 
 
-@pytest.mark.parametrize("loudness", [1, 1e5])
+@pytest.mark.parametrize("loudness", [1, 1e6])
 def test_the_span_holds_the_leading_components(loudness):
     data = X * np.r_[loudness, np.ones(499)]
     leading = np.linalg.svd(data - data.mean(axis=0), full_matrices=False)[2][:2]

@@ -12,7 +12,7 @@ from .._engine.workers import Workers
 from .columns import centred_columns
 from .eigen import orthonormal
 from .pca import is_constant, leading_axes
-from .products import gram_of_lines, in_strips
+from .products import gram_of_lines, in_strips, product
 
 # These find the line between two groups as soon as it stands out far enough for a valley.
 _ITERATIONS = 3
@@ -30,9 +30,11 @@ def leading_span(values: Any, count: int, workers: Workers) -> Floats:
     span = orthonormal(columns.project(scores, workers), workers)
     for _ in range(_ITERATIONS):
         scores = columns.combine(span, workers)
-        # The shift centres the unwanted eigenvalues on zero, so that they fade sooner.
-        shift = np.linalg.eigvalsh(gram_of_lines(scores, workers))[0] / 2
-        span = orthonormal(columns.project(scores, workers) - shift * span, workers)
+        # Turning to the Ritz vectors keeps a loud component from drowning the others. The shift
+        # centres the unwanted eigenvalues on zero, so that they fade sooner.
+        variances, turn = np.linalg.eigh(gram_of_lines(scores, workers))
+        image = columns.project(scores, workers) - variances[0] / 2 * span
+        span = orthonormal(product(turn.T, image, workers), workers)
     axes = np.zeros((len(span), values.shape[1]))
     axes[:, varying] = span
     return axes
