@@ -39,13 +39,8 @@ def assign_by_rank(levels: _Levels, ascending: Floats, out: Floats, workers: Wor
 def fit_clusters(
     values: Floats, algorithm: Algorithm, k: int, n_starts: int, seed: int, workers: Workers
 ) -> tuple[Codes, Floats, float, list[int]]: ...
-def extend_neighbours(
-    values: Floats,
-    seekers: Ints,
-    candidates: Ints,
-    squared_distances: Floats,
-    rows: Codes,
-    workers: Workers,
+def complete_neighbours(
+    values: Floats, is_new: Bools, squared_distances: Floats, rows: Codes, workers: Workers
 ) -> None: ...
 def neighbour_graph(
     distances: Floats, rows: Codes, workers: Workers
@@ -58,6 +53,9 @@ def leiden_communities(
     seed: int,
     workers: Workers,
 ) -> Codes: ...
+def central_rows(
+    values: Floats, labels: Codes, k: int, seed: int, workers: Workers
+) -> list[int]: ...
 def nearest_centres(values: Floats, centres: Floats, workers: Workers) -> Codes: ...
 def squared_distances(
     values: Floats, labels: Codes, centres: Floats, workers: Workers

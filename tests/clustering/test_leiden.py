@@ -115,3 +115,9 @@ def test_a_metric_without_a_value_is_named():
     X = np.vstack([blobs(30, 4, 2, 5)[0], np.ones(4)])
     with pytest.raises(ValueError, match="'correlation' gives no distance"):
         ns.Leiden(metric="correlation").cluster(X, 0, 0, Workers())
+
+
+def test_a_fit_that_lists_spare_neighbours_is_the_plain_fit():
+    X, run = blobs(600, 10, 3, 3)[0], Run.start(0, 1, False)
+    found = ns.Leiden().discover(X, run)
+    np.testing.assert_array_equal(found.groups.codes, ns.Leiden().find(X, run).codes)

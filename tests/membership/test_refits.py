@@ -137,3 +137,13 @@ def test_clusters_are_matched_one_to_one():
     originals = np.array([[0.0], [10.0]])
     assert match_clusters(np.array([[4.0], [1.0]]), originals).tolist() == [1, 0]
     assert match_clusters(np.array([[9.0], [5.0], [1.0]]), originals).tolist() == [1, UNMATCHED, 0]
+
+
+@pytest.mark.parametrize("n", [40, 1500])
+def test_the_medoid_of_given_labels_has_the_least_distance_to_its_cluster(n):
+    X, labels = blobs(n, 3, 2, 4)
+    X, labels[:5] = np.exp(X / 2), -1
+    medoids = _core.central_rows(X, labels.astype(np.uint32), 2, 0, RUN.workers)
+    for label, medoid in enumerate(medoids):
+        rows = np.flatnonzero(labels == label)
+        assert medoid == rows[naive.distances(X[rows], X[rows]).sum(axis=1).argmin()]

@@ -47,6 +47,10 @@ class Clusterer(ABC):
         labels = self.cluster(values, 0, run.library_seed(), run.workers)
         return as_groups(labels, unnamed_table(values), name="the result of algorithm")
 
+    def discover(self, values: Floats, run: Run) -> "Clustering":
+        """As `find`, for clusters that will be refitted."""
+        return self.adopt(values, not_empty(self.find(values, run)), None, run)
+
     def adopt(self, values: Floats, groups: Groups, fitted: Any, run: Run) -> "Clustering":
         """Take over labels that were made elsewhere, by the estimator `fitted` if that is known."""
         centres = cluster_means(values, groups.codes, len(groups.names), run.workers)
@@ -73,7 +77,15 @@ class Clustering:
     centres: Floats
     #: For PAM, the row that is each cluster's centre.
     medoids: Ints | None = None
+    #: The algorithm's `refitter` for this data, if the fit has made it already.
+    refitter: Refitter | None = None
 
     @property
     def k(self) -> int:
         return len(self.centres)
+
+
+def not_empty(groups: Groups) -> Groups:
+    if len(groups.names) == 0:
+        raise ValueError("clusters puts no row in a cluster: every label is −1 or missing")
+    return groups

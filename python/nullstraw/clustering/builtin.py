@@ -15,7 +15,6 @@ from .base import Clusterer, Clustering
 from .kmeans import fit_clusters
 
 MAX_MEDOIDS = 500
-_MEDOID_CANDIDATES = 1000
 
 
 @dataclass(frozen=True)
@@ -96,8 +95,9 @@ class Pam(KMeans):
         return _core.Algorithm.Medoids
 
     def _with_centres(self, values: Floats, groups: Groups, fitted: Any, run: Run) -> Clustering:
-        _check_medoid_count(len(groups.names))
-        medoids = np.array([_medoid(values, rows, run) for rows in groups.members])
+        k, labels = len(groups.names), groups.codes.astype(np.uint32)
+        _check_medoid_count(k)
+        medoids = np.array(_core.central_rows(values, labels, k, run.kernel_seed(), run.workers))
         return Clustering(groups, self, values[medoids], medoids)
 
     def _fit(self, values: Floats, k: int, seed: int, workers: Workers) -> Clustering:
@@ -108,17 +108,3 @@ class Pam(KMeans):
 def _check_medoid_count(k: int) -> None:
     if k > MAX_MEDOIDS:
         raise ValueError(f"pam takes at most {MAX_MEDOIDS} clusters, got {k}; use 'kmeans'")
-
-
-def _medoid(values: Floats, members: Ints, run: Run) -> int:
-    """The member with the least distance to the others. In a large cluster it is sought among
-    the rows nearest to the mean, against a sample of the others."""
-    from scipy.spatial.distance import cdist
-
-    rows = values[members]
-    offsets = rows - rows.mean(axis=0)
-    by_distance = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
-    candidates = np.sort(by_distance[:_MEDOID_CANDIDATES])
-    others = run.generator().permutation(len(rows))[: 4 * _MEDOID_CANDIDATES]
-    costs = cdist(rows[candidates], rows[np.sort(others)]).sum(axis=1)
-    return int(members[candidates[costs.argmin()]])

@@ -16,7 +16,7 @@ from .._engine.run import Run
 from .._engine.saving import refuse_name
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike
-from .base import Clusterer, Clustering
+from .base import Clusterer, Clustering, not_empty
 from .builtin import KMeans, MiniBatch, Pam
 from .foreign import Foreign, is_estimator
 from .leiden import Leiden
@@ -64,13 +64,13 @@ def find_clustering(table: Table[Floats], clusters: Any, algorithm: Any, run: Ru
     if isinstance(clusters, Number):
         return clusterer.fit(values, check_count("clusters", clusters, high=len(values)), run)
     if clusters is None:
-        groups = clusterer.find(values, run)
-    elif is_estimator(clusters):
+        return clusterer.discover(values, run)
+    if is_estimator(clusters):
         groups = _labels_of(clusters, table, run)
     else:
         groups = as_groups(clusters, table, name="clusters")
     fitted = clusters if is_estimator(clusters) else None
-    return clusterer.adopt(values, _not_empty(groups), fitted, run)
+    return clusterer.adopt(values, not_empty(groups), fitted, run)
 
 
 def are_labels(clusters: Any) -> bool:
@@ -80,14 +80,8 @@ def are_labels(clusters: Any) -> bool:
 def find_labels(table: Table[Floats], clusters: Any, algorithm: Any, run: Run) -> Groups:
     """The clusters alone. Given labels are taken as they are, whatever made them."""
     if are_labels(clusters):
-        return _not_empty(as_groups(clusters, table, name="clusters"))
+        return not_empty(as_groups(clusters, table, name="clusters"))
     return find_clustering(table, clusters, algorithm, run).groups
-
-
-def _not_empty(groups: Groups) -> Groups:
-    if len(groups.names) == 0:
-        raise ValueError("clusters puts no row in a cluster: every label is −1 or missing")
-    return groups
 
 
 def _clusterer(clusters: Any, algorithm: Any) -> Clusterer:

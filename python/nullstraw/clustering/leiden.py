@@ -1,16 +1,17 @@
 """Leiden communities of a nearest-neighbour graph, with scanpy's edge weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from .. import _core
+from .._engine.inputs import as_groups, unnamed_table
 from .._engine.options import check_count, check_number
 from .._engine.run import Run
 from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
-from .base import Clusterer, Refitter
+from .base import Clusterer, Clustering, Refitter
 from .neighbours import Neighbours
 
 # As scanpy advises for its igraph flavour.
@@ -68,10 +69,24 @@ class Leiden(Clusterer):
         found = Neighbours.of(values, self._n_others(values), self.metric, workers)
         return self._communities(found, seed, workers)
 
+    def discover(self, values: Floats, run: Run) -> Clustering:
+        """The fit and the refits share one search for neighbours."""
+        if len(values) == 1:
+            return super().discover(values, run)
+        listed = self._listed(values, run)
+        found = listed.nearest(self._n_others(values))
+        labels = self._communities(found, run.library_seed(), run.workers)
+        groups = as_groups(labels, unnamed_table(values), name="the communities")
+        clustering = self.adopt(values, groups, None, run)
+        return replace(clustering, refitter=partial(self._update, values, listed))
+
     def refitter(self, values: Floats, k: int, run: Run) -> Refitter:
+        return partial(self._update, values, self._listed(values, run))
+
+    def _listed(self, values: Floats, run: Run) -> Neighbours:
         # Spare neighbours stand in for those that a resample replaces.
         count = min(self.n_neighbors * 5 // 4 + 3, len(values) - 1)
-        return partial(self._update, values, Neighbours.of(values, count, self.metric, run.workers))
+        return Neighbours.of(values, count, self.metric, run.workers)
 
     def _update(
         self,

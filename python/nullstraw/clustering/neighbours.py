@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._engine.memory import require_memory
 from .._engine.threads import single_threaded_libraries
-from .._engine.types import Codes, Floats, Ints
+from .._engine.types import Bools, Codes, Floats, Ints
 from .._engine.workers import Workers
 
 # The metrics that the Rust kernel serves, each with its distance from a squared Euclidean one.
@@ -36,13 +36,16 @@ class Neighbours:
     def of(cls, values: Floats, count: int, metric: str, workers: Workers) -> Self:
         needed = 2 * values.nbytes + 48 * len(values) * count
         require_memory(needed, "the neighbour graph", "lower n_neighbors, or reduce X by PCA first")
-        found, every = cls._empty(len(values), count, metric), np.arange(len(values))
-        found._extend(values, every, every, workers)
+        found = cls._empty(len(values), count, metric)
+        found._complete(values, np.ones(len(values), dtype=bool), workers)
         return found
 
     @property
     def distances(self) -> Floats:
         return _FROM_SQUARED[self.metric](self.gaps) if self.metric in _FROM_SQUARED else self.gaps
+
+    def nearest(self, count: int) -> Self:
+        return type(self)(self.metric, self.gaps[:, :count].copy(), self.rows[:, :count].copy())
 
     def after_replacing(self, picked: Ints, hybrid: Floats, count: int, workers: Workers) -> Self:
         """The `count` nearest rows in `hybrid`, which differs from our data in the `picked` rows.
@@ -58,26 +61,27 @@ class Neighbours:
         found = self._empty(len(hybrid), count, self.metric)
         found.gaps[has_enough] = self.gaps[usable].reshape(-1, count)
         found.rows[has_enough] = self.rows[usable].reshape(-1, count)
-        found._extend(hybrid, np.flatnonzero(has_enough), picked, workers)
-        found._extend(hybrid, np.flatnonzero(~has_enough), np.arange(len(hybrid)), workers)
+        found._complete(hybrid, ~is_kept, workers)
         return found
 
     @classmethod
     def _empty(cls, n_rows: int, count: int, metric: str) -> Self:
         return cls(metric, np.full((n_rows, count), np.inf), np.zeros((n_rows, count), np.uint32))
 
-    def _extend(self, values: Floats, seekers: Ints, candidates: Ints, workers: Workers) -> None:
-        """Bring the nearest of `candidates` into the lists of `seekers`."""
-        if self.metric not in _FROM_SQUARED:
-            self._extend_by_scikit_learn(values, seekers, candidates, workers)
+    def _complete(self, values: Floats, is_new: Bools, workers: Workers) -> None:
+        """Fill the empty lists from all rows, and bring the new rows into the others."""
+        if self.metric in _FROM_SQUARED:
+            seen = _directions(values) if self.metric == "cosine" else np.ascontiguousarray(values)
+            _core.complete_neighbours(seen, is_new, self.gaps, self.rows, workers)
             return
-        values = _directions(values) if self.metric == "cosine" else np.ascontiguousarray(values)
-        numbers = candidates.astype(np.int64, copy=False)
-        _core.extend_neighbours(values, seekers, numbers, self.gaps, self.rows, workers)
+        is_empty, every = np.isinf(self.gaps[:, -1]), np.arange(len(values))
+        self._extend_by_scikit_learn(values, every[~is_empty], every[is_new], workers)
+        self._extend_by_scikit_learn(values, every[is_empty], every, workers)
 
     def _extend_by_scikit_learn(
         self, values: Floats, seekers: Ints, candidates: Ints, workers: Workers
     ) -> None:
+        """Bring the nearest of `candidates` into the lists of `seekers`."""
         from sklearn.neighbors import NearestNeighbors
 
         count = self.rows.shape[1]

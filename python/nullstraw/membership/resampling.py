@@ -59,7 +59,8 @@ def refits_of(
 ) -> Refits:
     clusterer, centres = clustering.clusterer, clustering.centres
     if clusterer.kernel is None:
-        return PythonRefits(clusterer.refitter(values, clustering.k, run), values, tested, centres)
+        refit = clustering.refitter or clusterer.refitter(values, clustering.k, run)
+        return PythonRefits(refit, values, tested, centres)
     return KernelRefits(clusterer, centres, [] if medoids is None else medoids.tolist())
 
 

@@ -59,6 +59,21 @@ fn fit_clusters<'py>(
     ))
 }
 
+/// The medoid of each of `k` clusters. Rows with a label of `k` or more are left out.
+#[pyfunction]
+fn central_rows(
+    values: PyReadonlyArray2<f64>,
+    labels: PyReadonlyArray1<u32>,
+    k: usize,
+    seed: u64,
+    workers: Workers,
+) -> PyResult<Vec<usize>> {
+    let (rows, labels) = (as_rows(&values)?, labels.as_slice()?);
+    workers.run(values.py(), |context| {
+        medoids::central_rows(rows, labels, k, seed, context)
+    })
+}
+
 /// For each row, the nearest centre.
 #[pyfunction]
 fn nearest_centres<'py>(
@@ -133,6 +148,7 @@ fn cluster_means<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Algorithm>()?;
     module.add_function(wrap_pyfunction!(fit_clusters, module)?)?;
+    module.add_function(wrap_pyfunction!(central_rows, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_centres, module)?)?;
     module.add_function(wrap_pyfunction!(rival_centres, module)?)?;
     module.add_function(wrap_pyfunction!(squared_distances, module)?)?;

@@ -10,26 +10,23 @@ use pyo3::prelude::*;
 use crate::clustering::{Vector, as_rows};
 use crate::workers::Workers;
 
-/// Brings the nearest of `candidates` into the lists of `seekers`.
+/// Fills the empty lists, and brings the new rows into the others.
 #[pyfunction]
-fn extend_neighbours(
+fn complete_neighbours(
     values: PyReadonlyArray2<f64>,
-    seekers: PyReadonlyArray1<i64>,
-    candidates: PyReadonlyArray1<i64>,
+    is_new: PyReadonlyArray1<bool>,
     mut squared_distances: PyReadwriteArray2<f64>,
     mut rows: PyReadwriteArray2<u32>,
     workers: Workers,
 ) -> PyResult<()> {
-    let numbers =
-        |rows: PyReadonlyArray1<i64>| rows.as_array().iter().map(|&i| i as usize).collect();
-    let (seekers, candidates, table) = (numbers(seekers), numbers(candidates), as_rows(&values)?);
+    let (table, is_new) = (as_rows(&values)?, is_new.as_slice()?);
     let lists = neighbours::Lists {
         count: rows.shape()[1],
         squared_distances: squared_distances.as_slice_mut()?,
         rows: rows.as_slice_mut()?,
     };
     workers.run(values.py(), |context| {
-        neighbours::extend(table, seekers, candidates, lists, context)
+        neighbours::complete(table, is_new, lists, context)
     })
 }
 
@@ -69,7 +66,7 @@ fn leiden_communities<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(extend_neighbours, module)?)?;
+    module.add_function(wrap_pyfunction!(complete_neighbours, module)?)?;
     module.add_function(wrap_pyfunction!(neighbour_graph, module)?)?;
     module.add_function(wrap_pyfunction!(leiden_communities, module)?)
 }

@@ -43,6 +43,12 @@ impl Space {
         Self { origin, scale }
     }
 
+    /// A squared distance, in these coordinates.
+    #[inline(always)]
+    pub fn squared(&self, squared_distance: f64) -> f32 {
+        (squared_distance * self.scale * self.scale) as f32
+    }
+
     /// Writes the direction of a row that is `length` from the origin, two cells to a word.
     #[inline(always)]
     fn round<S: Simd>(&self, simd: S, row: &[f64], length: f64, out: &mut [i32]) {

@@ -118,14 +118,20 @@ impl Search<'_> {
         while !due.is_empty() {
             next.resize(n + 1, 0);
             let mut n_next = 0;
-            for &node in &due {
+            for (place, &node) in due.iter().enumerate() {
                 self.context.check()?;
+                graph.foresee(&due, place);
                 let node = node as usize;
                 let (edges, degree) = (graph.edges_of(node), graph.degrees[node]);
                 let (own, chance) = (labels[node] as usize, self.chance * degree);
                 is_due[node] = false;
+                let inside = weight_to(edges, labels, own as u32);
+                let staying = inside - chance * (totals[own] - degree);
+                // All its other edges together would not draw it away.
+                if staying >= degree - inside {
+                    continue;
+                }
                 self.tally.add(edges, labels);
-                let staying = self.tally.weights[own] - chance * (totals[own] - degree);
                 let (mut best, mut gain) = (own, staying + LEAST_GAIN * degree);
                 if let Some(&empty) = unused.last().filter(|_| gain < 0.0 && sizes[own] > 1) {
                     (best, gain) = (empty, 0.0);
@@ -172,17 +178,12 @@ impl Search<'_> {
         let mut outward = Vec::with_capacity(n);
         for (node, &own) in labels.iter().enumerate() {
             self.context.check()?;
-            let inside = |edge: &Edge| f32::from(labels[edge.to as usize] == own) * edge.weight;
-            outward.push(
-                graph
-                    .edges_of(node)
-                    .iter()
-                    .map(|e| f64::from(inside(e)))
-                    .sum::<f64>(),
-            );
+            outward.push(weight_to(graph.edges_of(node), labels, own));
         }
-        for node in self.shuffled(n) {
+        let order = self.shuffled(n);
+        for (place, &node) in order.iter().enumerate() {
             self.context.check()?;
+            graph.foresee(&order, place);
             let node = node as usize;
             let (own, degree, chance) = (labels[node], graph.degrees[node], self.chance);
             let is_well_connected = |part: usize| {
@@ -212,18 +213,27 @@ impl Search<'_> {
 
     /// The graph with one node for each part.
     fn merge(&mut self, graph: &Graph, parts: &[u32], n_parts: usize) -> Result<Graph, Cancelled> {
-        let mut nodes: Vec<(u32, u32)> = parts.iter().copied().zip(0..).collect();
-        nodes.sort_unstable_by_key(|&(part, node)| u64::from(part) << 32 | u64::from(node));
+        let mut ends = vec![0; n_parts + 1];
+        parts.iter().for_each(|&part| ends[part as usize + 1] += 1);
+        (0..n_parts).for_each(|part| ends[part + 1] += ends[part]);
+        let mut nodes = vec![0; parts.len()];
+        for (node, &part) in (0..).zip(parts) {
+            nodes[ends[part as usize]] = node;
+            ends[part as usize] += 1;
+        }
         let mut merged = Graph {
             starts: vec![0],
             edges: Vec::with_capacity(graph.edges.len()),
             degrees: totals(graph, parts),
         };
         merged.degrees.truncate(n_parts);
-        for (own, members) in nodes.chunk_by(|a, b| a.0 == b.0).enumerate() {
+        let mut place = 0;
+        for (own, &end) in ends[..n_parts].iter().enumerate() {
             self.context.check()?;
-            for &(_, node) in members {
-                self.tally.add(graph.edges_of(node as usize), parts);
+            while place < end {
+                graph.foresee(&nodes, place);
+                self.tally.add(graph.edges_of(nodes[place] as usize), parts);
+                place += 1;
             }
             let (weights, first) = (&mut self.tally.weights[..], merged.edges.len());
             weights[own] = 0.0;
@@ -245,6 +255,18 @@ impl Search<'_> {
         }
         Ok(merged)
     }
+}
+
+/// The weight of the edges whose far end has this label.
+#[inline(never)]
+fn weight_to(edges: &[Edge], labels: &[u32], label: u32) -> f64 {
+    // If the compiler saw a choice here, it would make a branch that the CPU cannot foresee.
+    let every_bit = std::hint::black_box(u32::MAX);
+    let weight = |edge: &Edge| {
+        let differs = u32::from(labels[edge.to as usize] != label);
+        f32::from_bits(edge.weight.to_bits() & differs.wrapping_add(every_bit))
+    };
+    edges.iter().map(|edge| f64::from(weight(edge))).sum()
 }
 
 /// The sum of the degrees under each label.

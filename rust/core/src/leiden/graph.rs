@@ -4,7 +4,8 @@
 use rayon::prelude::*;
 
 use crate::parallel::{Cancelled, Context};
-use crate::rows::Rows;
+use crate::rows::{AHEAD, Rows};
+use crate::simd::prefetch;
 
 /// UMAP's least bandwidth, as a share of a row's mean distance, and its tolerance for their sum.
 const LEAST_BANDWIDTH: f64 = 1e-3;
@@ -28,6 +29,18 @@ impl Graph {
     #[inline(always)]
     pub fn edges_of(&self, node: usize) -> &[Edge] {
         &self.edges[self.starts[node]..self.starts[node + 1]]
+    }
+
+    /// Fetches the edges of the nodes that come a little after `place` in `order`.
+    #[inline(always)]
+    pub fn foresee(&self, order: &[u32], place: usize) {
+        if let (Some(&soon), Some(&later)) =
+            (order.get(place + AHEAD), order.get(place + 2 * AHEAD))
+        {
+            prefetch(&self.starts[later as usize..][..1]);
+            prefetch(&self.degrees[later as usize..][..1]);
+            prefetch(self.edges_of(soon as usize));
+        }
     }
 
     /// Row i of `distances` ascends, and goes with the same run of `neighbours`.

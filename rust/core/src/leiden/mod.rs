@@ -3,3 +3,4 @@
 pub mod communities;
 pub mod graph;
 pub mod neighbours;
+mod tree;

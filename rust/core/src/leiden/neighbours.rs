@@ -1,16 +1,22 @@
-//! Exact nearest neighbours. A k-d tree (Friedman, Bentley and Finkel, ACM TOMS 1977) skips distant
-//! leaves, coarse rows screen the others, and float64 decides.
+//! Exact nearest neighbours. A k-d tree skips distant leaves, coarse rows screen the others, and
+//! float64 decides.
 
-use fearless_simd::{dispatch, f32x16, f64x8, prelude::*};
+use std::array::from_fn;
+
+use fearless_simd::{dispatch, f32x16, prelude::*};
 use rayon::prelude::*;
 
+use super::tree::{Builder, Node};
 use crate::coarse::{Coarse, Space, TILE, Tile};
 use crate::parallel::{Cancelled, Context};
 use crate::rows::{Rows, squared_distance};
+use crate::simd::prefetch;
 
 const LEAF_ROWS: usize = 256;
-/// Candidates that are screened together.
-const GROUP: usize = 4;
+/// The rows that are screened before the lists, and so their limits, are brought up to date.
+const RUN: usize = 64;
+/// The tiles that a thread searches before their offers are delivered, which bounds the memory.
+const TILES_A_ROUND: usize = 32;
 
 /// Each row's `count` nearest rows so far, nearest first. Empty places are infinitely far.
 pub struct Lists<'a> {
@@ -47,113 +53,96 @@ impl List<'_> {
     }
 }
 
-/// A box around some rows, cut in two across its longest side unless the rows are few.
-struct Node {
-    low: Vec<f64>,
-    high: Vec<f64>,
-    halves: Option<Box<[Node; 2]>>,
-    leaves: std::ops::Range<usize>,
-}
-
-impl Node {
-    /// Reorders `members`, so that each `LEAF_ROWS` of them are a leaf.
-    fn new(
-        rows: Rows,
-        members: &mut [usize],
-        first_leaf: usize,
-        context: &Context,
-    ) -> Result<Self, Cancelled> {
-        context.check()?;
-        let (mut low, mut high) = (rows.row(members[0]).to_vec(), rows.row(members[0]).to_vec());
-        dispatch!(context.level, _ => for &member in &*members {
-            for ((low, high), &value) in low.iter_mut().zip(&mut high).zip(rows.row(member)) {
-                *low = if value < *low { value } else { *low };
-                *high = if value > *high { value } else { *high };
-            }
-        });
-        let n_leaves = members.len().div_ceil(LEAF_ROWS);
-        let mut halves = None;
-        if n_leaves > 1 {
-            let side = |column: &usize| high[*column] - low[*column];
-            let longest = (0..rows.width).max_by(|a, b| side(a).total_cmp(&side(b)));
-            let value = |row: &usize| rows.row(*row)[longest.unwrap_or(0)];
-            let cut = n_leaves / 2 * LEAF_ROWS;
-            members.select_nth_unstable_by(cut, |a, b| value(a).total_cmp(&value(b)));
-            let (below, above) = members.split_at_mut(cut);
-            let (below, above) = rayon::join(
-                || Self::new(rows, below, first_leaf, context),
-                || Self::new(rows, above, first_leaf + n_leaves / 2, context),
-            );
-            halves = Some(Box::new([below?, above?]));
-        }
-        Ok(Self {
-            low,
-            high,
-            halves,
-            leaves: first_leaf..first_leaf + n_leaves,
-        })
-    }
-
-    /// The squared distance to the box from each of a tile's rows, given column by column.
-    #[inline(always)]
-    fn gaps<S: Simd>(&self, simd: S, columns: &[[f64; TILE]]) -> [f64; TILE] {
-        let mut sums = [f64x8::splat(simd, 0.0); 2];
-        for ((values, &low), &high) in columns.iter().zip(&self.low).zip(&self.high) {
-            for (sums, values) in sums.iter_mut().zip(values.chunks_exact(8)) {
-                let values = f64x8::from_slice(simd, values);
-                let gaps = values - values.max(low).min(high);
-                *sums += gaps * gaps;
-            }
-        }
-        std::array::from_fn(|slot| sums[slot / 8][slot % 8])
-    }
-}
+/// (owner, row, squared distance): a new row for the list of a row that is no seeker.
+type Offer = (usize, usize, f64);
 
 struct Index<'a> {
     rows: Rows<'a>,
+    is_new: &'a [bool],
+    /// For each row that is no seeker, the limit of its list.
+    reach: Vec<f64>,
     root: Node,
-    members: Vec<usize>,
     space: Space,
-    /// The members, in their order.
+    /// The rows in the order of the tree, which the fields below follow.
+    members: Vec<usize>,
     coarse: Coarse,
-    /// For each leaf, the length of its longest row.
+    coarse_reach: Vec<f32>,
+    /// For each run, the length of its longest row.
     longest: Vec<f32>,
 }
 
-impl Index<'_> {
+impl<'a> Index<'a> {
+    fn new(
+        rows: Rows<'a>,
+        is_new: &'a [bool],
+        reach: Vec<f64>,
+        context: &Context,
+    ) -> Result<Self, Cancelled> {
+        let (n, space) = (rows.count(), Space::around(rows));
+        let mut members: Vec<usize> = (0..n).collect();
+        let builder = Builder {
+            rows,
+            leaf_rows: LEAF_ROWS,
+            reach: &reach,
+            context,
+        };
+        let root = builder.build(&mut members, 0)?;
+        // Copies of the last row fill the last run.
+        let (padded, member) = (n.next_multiple_of(RUN), |place: usize| {
+            members[place.min(n - 1)]
+        });
+        let mut coarse = Coarse::default();
+        coarse.fill_from(
+            padded,
+            |place| rows.row(member(place)),
+            &space,
+            context.level,
+        );
+        Ok(Self {
+            coarse_reach: (0..padded)
+                .map(|place| space.squared(reach[member(place)]))
+                .collect(),
+            longest: (0..n)
+                .step_by(RUN)
+                .map(|first| coarse.longest(first..first + RUN))
+                .collect(),
+            rows,
+            is_new,
+            reach,
+            root,
+            space,
+            members,
+            coarse,
+        })
+    }
+
     #[inline(always)]
     fn search<S: Simd>(
         &self,
         simd: S,
         lists: &mut [List],
         context: &Context,
-    ) -> Result<(), Cancelled> {
-        let width = self.rows.width;
+    ) -> Result<Vec<Offer>, Cancelled> {
         // A short tile repeats its last row, and ignores what the copies find.
         let last = lists.len() - 1;
-        let owners: [usize; TILE] = std::array::from_fn(|slot| lists[slot.min(last)].owner);
-        let values = self.rows.gather(&owners);
-        let exact = Rows::new(&values, width);
-        let columns: Vec<[f64; TILE]> = (0..width)
-            .map(|column| std::array::from_fn(|slot| exact.row(slot)[column]))
-            .collect();
+        let values = self
+            .rows
+            .gather(&from_fn::<_, TILE, _>(|slot| lists[slot.min(last)].owner));
+        let own = Rows::new(&values, self.rows.width);
+        let column = |column: usize| from_fn(|slot| own.row(slot)[column]);
+        let columns: Vec<[f64; TILE]> = (0..own.width).map(column).collect();
         let mut tile = Tile::new(simd, &self.coarse);
         tile.load(
-            &Coarse::new(exact, &self.space, context.level),
-            &std::array::from_fn(|slot| slot as u32),
+            &Coarse::new(own, &self.space, context.level),
+            &from_fn(|slot| slot as u32),
         );
-        let scaled = |list: &List| (list.limit() * self.space.scale * self.space.scale) as f32;
-        let mut limits = [f32::NEG_INFINITY; TILE];
-        for (limit, list) in limits.iter_mut().zip(&*lists) {
-            *limit = scaled(list);
-        }
+        let mut limits =
+            f32x16::from_fn(simd, |slot| if slot <= last { f32::INFINITY } else { 0.0 });
 
+        let (mut offers, mut near) = (Vec::new(), Vec::new());
         let mut pending = vec![(&self.root, [0.0; TILE])];
         while let Some((node, gaps)) = pending.pop() {
-            if lists
-                .iter()
-                .zip(gaps)
-                .all(|(list, gap)| gap >= list.limit())
+            if (lists.iter().zip(gaps)).all(|(list, gap)| gap >= list.limit() && gap >= node.reach)
             {
                 continue;
             }
@@ -165,63 +154,78 @@ impl Index<'_> {
                 continue;
             }
             context.check()?;
-            let leaf = node.leaves.start;
-            let allowance = tile.error(self.longest[leaf]) - tile.lengths() * tile.lengths();
-            let end = self.members.len().min((leaf + 1) * LEAF_ROWS);
-            for first in (leaf * LEAF_ROWS..end).step_by(GROUP) {
-                let reach = f32x16::from_slice(simd, &limits) + allowance;
-                let mut beyond = 0;
-                for (place, scores) in tile.scores::<GROUP>(&self.coarse, first).iter().enumerate()
-                {
-                    // The NaN that comes from values too large for float32 is never beyond.
-                    beyond |= scores.simd_gt(reach).to_bitmask() << (place * TILE);
+            for first in (node.first..self.members.len())
+                .take(LEAF_ROWS)
+                .step_by(RUN)
+            {
+                self.screen(simd, &tile, limits, first, lists.len(), &mut near);
+                // In a loop of their own, these distances overlap.
+                for (slot, row, distance) in &mut near {
+                    *distance = squared_distance(own.row(*slot), self.rows.row(*row));
                 }
-                let mut near = !beyond;
-                while near != 0 {
-                    let bit = near.trailing_zeros() as usize;
-                    near &= near - 1;
-                    let (slot, member) = (bit % TILE, self.members.get(first + bit / TILE));
-                    if let (Some(list), Some(&row)) = (lists.get_mut(slot), member) {
-                        list.offer(row, squared_distance(exact.row(slot), self.rows.row(row)));
-                        limits[slot] = scaled(list);
+                for (slot, row, distance) in near.drain(..) {
+                    let list = &mut lists[slot];
+                    list.offer(row, distance);
+                    limits[slot] = self.space.squared(list.limit());
+                    if distance < self.reach[row] && self.is_new[list.owner] {
+                        offers.push((row, list.owner, distance));
                     }
                 }
             }
         }
-        Ok(())
+        Ok(offers)
+    }
+
+    /// Lists (slot, row, 0) wherever a row of the run at `first` and one of the first `n_slots` of
+    /// the tile may be within the limit of either.
+    #[inline(always)]
+    fn screen<S: Simd>(
+        &self,
+        simd: S,
+        tile: &Tile<S>,
+        limits: f32x16<S>,
+        first: usize,
+        n_slots: usize,
+        near: &mut Vec<(usize, usize, f64)>,
+    ) {
+        const GROUP: usize = 64 / TILE;
+        let allowance = tile.error(self.longest[first / RUN]) - tile.lengths() * tile.lengths();
+        let reaches = self.coarse_reach[first..first + RUN].as_chunks::<GROUP>().0;
+        let (mut beyond, mut hit) = ([0; RUN / GROUP], 0u32);
+        for (group, (beyond, reaches)) in beyond.iter_mut().zip(reaches).enumerate() {
+            let scores = tile.scores::<GROUP>(&self.coarse, first + group * GROUP);
+            for place in 0..GROUP {
+                // The NaN that comes from values too large for float32 is never beyond.
+                let limits = limits.max(f32x16::splat(simd, reaches[place])) + allowance;
+                *beyond |= scores[place].simd_gt(limits).to_bitmask() << (place * TILE);
+            }
+            hit |= u32::from(*beyond != u64::MAX) << group;
+        }
+        while hit != 0 {
+            let group = hit.trailing_zeros() as usize;
+            let bit = (!beyond[group]).trailing_zeros() as usize;
+            beyond[group] |= 1 << bit;
+            hit &= !(u32::from(beyond[group] == u64::MAX) << group);
+            let member = self.members.get(first + group * GROUP + bit / TILE);
+            if let Some(&row) = member.filter(|_| bit % TILE < n_slots) {
+                prefetch(self.rows.row(row));
+                near.push((bit % TILE, row, 0.0));
+            }
+        }
     }
 }
 
-/// Brings the nearest of `candidates` into the list of each of `seekers`. Both are distinct row
-/// numbers, and no candidate may be on those lists yet.
-pub fn extend(
+/// Fills the empty lists from all the rows. The other lists, which must be full, get those of the
+/// new rows that are nearer than theirs. A new row's list must be empty.
+pub fn complete(
     rows: Rows,
-    mut seekers: Vec<usize>,
-    mut candidates: Vec<usize>,
+    is_new: &[bool],
     lists: Lists,
     context: &Context,
 ) -> Result<(), Cancelled> {
-    if seekers.is_empty() || candidates.is_empty() || lists.count == 0 {
+    if lists.count == 0 {
         return Ok(());
     }
-    // Seekers that lie together need the same leaves.
-    Node::new(rows, &mut seekers, 0, context)?;
-    let root = Node::new(rows, &mut candidates, 0, context)?;
-    let space = Space::around(rows);
-    let n = candidates.len();
-    let padded = |place: usize| rows.row(candidates[place.min(n - 1)]);
-    let mut coarse = Coarse::default();
-    coarse.fill_from(n.next_multiple_of(GROUP), padded, &space, context.level);
-    let leaf = |first: usize| coarse.longest(first..n.min(first + LEAF_ROWS));
-    let index = Index {
-        rows,
-        root,
-        longest: (0..n).step_by(LEAF_ROWS).map(leaf).collect(),
-        members: candidates,
-        space,
-        coarse,
-    };
-
     let mut all: Vec<_> = (lists.squared_distances.chunks_exact_mut(lists.count))
         .zip(lists.rows.chunks_exact_mut(lists.count))
         .enumerate()
@@ -233,7 +237,34 @@ pub fn extend(
             })
         })
         .collect();
-    let mut lists: Vec<_> = seekers.iter().filter_map(|&row| all[row].take()).collect();
-    (lists.par_chunks_mut(TILE))
-        .try_for_each(|tile| dispatch!(context.level, simd => index.search(simd, tile, context)))
+    let mut reach: Vec<f64> = all.iter().flatten().map(List::limit).collect();
+    let mut seekers: Vec<usize> = (0..all.len())
+        .filter(|&row| reach[row].is_infinite())
+        .collect();
+    if seekers.is_empty() {
+        return Ok(());
+    }
+    seekers.iter().for_each(|&row| reach[row] = 0.0);
+    // Seekers that lie together need the same leaves.
+    Builder {
+        rows,
+        leaf_rows: TILE,
+        reach: &reach,
+        context,
+    }
+    .build(&mut seekers, 0)?;
+    let index = Index::new(rows, is_new, reach, context)?;
+
+    let mut seekers: Vec<_> = seekers.iter().filter_map(|&row| all[row].take()).collect();
+    for round in seekers.chunks_mut(TILE * TILES_A_ROUND * rayon::current_num_threads()) {
+        let offers: Vec<Vec<Offer>> = (round.par_chunks_mut(TILE))
+            .map(|tile| dispatch!(context.level, simd => index.search(simd, tile, context)))
+            .collect::<Result<_, _>>()?;
+        for (owner, row, squared_distance) in offers.into_iter().flatten() {
+            if let Some(list) = &mut all[owner] {
+                list.offer(row, squared_distance);
+            }
+        }
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 //! Information Systems 2021). Large data search a subsample, as in CLARA (Kaufman and Rousseeuw
 //! 1990).
 
+mod central;
 mod pool;
 mod search;
 
@@ -10,6 +11,7 @@ use crate::kmeans::{Fit, assign, best_of, seeding};
 use crate::parallel::{Cancelled, Context};
 use crate::rng::stream;
 use crate::rows::{Rows, Totals};
+pub use central::central_rows;
 use pool::POOL_ROWS;
 pub use pool::Pool;
 use search::Search;

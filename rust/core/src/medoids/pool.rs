@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, f64x8, prelude::*};
 use rayon::prelude::*;
 
 use crate::parallel::{Cancelled, Context};
@@ -33,9 +33,9 @@ pub fn distances(
     (out.par_chunks_mut(ROWS_PER_PIECE * n.max(1)))
         .zip(from.values.par_chunks(ROWS_PER_PIECE * width))
         .try_for_each(|(out, rows)| {
-            dispatch!(context.level, _ => for (first, block) in (0..n).step_by(LANES).zip(blocks.chunks(width)) {
+            dispatch!(context.level, simd => for (first, block) in (0..n).step_by(LANES).zip(blocks.chunks(width)) {
                 for (out, row) in out.chunks_mut(n).zip(rows.chunks(width)) {
-                    write_block(row, block, scale, &mut out[first..]);
+                    write_block(simd, row, block, scale, &mut out[first..]);
                 }
             });
             context.check()
@@ -44,15 +44,22 @@ pub fn distances(
 }
 
 #[inline(always)]
-fn write_block(row: &[f64], block: &[[f64; LANES]], scale: f64, out: &mut [f32]) {
-    let mut sums = [0.0; LANES];
-    for (value, column) in row.iter().zip(block) {
-        for lane in 0..LANES {
-            sums[lane] += (column[lane] - value) * (column[lane] - value);
+fn write_block<S: Simd>(simd: S, row: &[f64], block: &[[f64; LANES]], scale: f64, out: &mut [f32]) {
+    let mut sums = [f64x8::splat(simd, 0.0); LANES / 8];
+    for (&value, column) in row.iter().zip(block) {
+        for (sums, values) in sums.iter_mut().zip(column.as_chunks::<8>().0) {
+            let gaps = f64x8::from_slice(simd, values) - value;
+            *sums += gaps * gaps;
         }
     }
-    for (out, sum) in out.iter_mut().zip(sums) {
-        *out = ((sum * scale * scale) as f32).sqrt();
+    let mut roots = [0.0; LANES];
+    for (out, [low, high]) in roots.chunks_exact_mut(16).zip(sums.as_chunks().0) {
+        let squares = (*low * scale * scale).narrow(*high * scale * scale);
+        squares.sqrt().store_slice(out);
+    }
+    match out.first_chunk_mut() {
+        Some(whole) => *whole = roots,
+        None => out.copy_from_slice(&roots[..out.len()]),
     }
 }
 

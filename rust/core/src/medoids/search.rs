@@ -17,7 +17,7 @@ const NEW: Range<usize> = 1..2;
 const ALL: Range<usize> = 0..2;
 
 /// A row's nearest medoid, and the distances to that and to the next.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Place {
     pub label: usize,
     near: f32,
@@ -46,12 +46,13 @@ impl Distances<'_> {
 
     #[inline(always)]
     fn place(&self, row: usize, medoids: &[usize]) -> Place {
-        let [to_pool, to_new] = self.from(row);
         let (mut label, mut near, mut second) = (0, f32::MAX, f32::MAX);
         for (index, &medoid) in medoids.iter().enumerate() {
+            // The medoids' own lines stay in the cache.
+            let [to_pool, to_new] = self.from(medoid);
             let distance = *to_pool
-                .get(medoid)
-                .unwrap_or_else(|| &to_new[medoid - to_pool.len()]);
+                .get(row)
+                .unwrap_or_else(|| &to_new[row - to_pool.len()]);
             label = if distance < near { index } else { label };
             (near, second) = (near.min(distance), second.min(near.max(distance)));
         }
@@ -69,20 +70,45 @@ fn smaller(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
+/// A row's share in a line of the table: min(distance, `plus`) − min(distance, `minus`).
+#[derive(Clone, Copy, Default)]
+struct Term {
+    row: usize,
+    plus: f32,
+    minus: f32,
+}
+
+/// Four terms are summed in float32, since the table's float64 costs the most.
+#[inline(always)]
+fn add_terms(line: &mut [f64], terms: &[Term; 4], distances: [&[f32]; 4]) {
+    let (n, terms) = (distances[0].len(), *terms);
+    let [a, b, c, d] = distances;
+    let (line, b, c, d) = (&mut line[..n], &b[..n], &c[..n], &d[..n]);
+    let share = |slot: usize, distance| {
+        smaller(distance, terms[slot].plus) - smaller(distance, terms[slot].minus)
+    };
+    for row in 0..n {
+        line[row] += f64::from(
+            (share(0, a[row]) + share(1, b[row])) + (share(2, c[row]) + share(3, d[row])),
+        );
+    }
+}
+
 pub struct Search<'a> {
     distances: Distances<'a>,
     pub medoids: Vec<usize>,
     /// None for a row that was replaced.
     pub places: Vec<Option<Place>>,
-    /// For each row: the change in cost if it became one more medoid.
-    gains: Vec<f64>,
-    /// For each medoid and row: the further change if that medoid went.
-    losses: Vec<f64>,
+    /// The last line has, for each row, the cost if it became one more medoid. The line of each
+    /// medoid has the further cost if that medoid went.
+    table: Vec<f64>,
+    /// For each line, the terms that it still lacks.
+    pending: Vec<Vec<Term>>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(pool: &'a Pool<'a>, medoids: Vec<usize>, context: &Context) -> Self {
-        let n = pool.members.len();
+        let (n, n_lines) = (pool.members.len(), medoids.len() + 1);
         let mut search = Self {
             distances: Distances {
                 pool,
@@ -91,11 +117,12 @@ impl<'a> Search<'a> {
                 all_to_new: Vec::new(),
             },
             places: vec![None; n],
-            gains: vec![0.0; n],
-            losses: vec![0.0; medoids.len() * n],
+            table: vec![0.0; n_lines * n],
+            pending: vec![Vec::new(); n_lines],
             medoids,
         };
-        dispatch!(context.level, _ => for row in 0..n { search.admit(row) });
+        (0..n).for_each(|row| search.place_anew(row));
+        search.add_pending(POOL, context);
         search
     }
 
@@ -114,13 +141,10 @@ impl<'a> Search<'a> {
             all_to_new.extend((0..n_new).map(|new| new_to_pool[new * n_pool + row]));
         }
         all_to_new.extend(distances(new, new, pool.scale, context)?);
-        let widened = |table: &[f64]| {
-            let mut wide = vec![0.0; table.len() / n_pool * n];
-            for (wide, line) in wide.chunks_mut(n).zip(table.chunks(n_pool)) {
-                wide[..n_pool].copy_from_slice(line);
-            }
-            wide
-        };
+        let mut table = vec![0.0; self.pending.len() * n];
+        for (wide, line) in table.chunks_mut(n).zip(self.table.chunks(n_pool)) {
+            wide[..n_pool].copy_from_slice(line);
+        }
         let mut search = Self {
             distances: Distances {
                 pool,
@@ -130,102 +154,100 @@ impl<'a> Search<'a> {
             },
             medoids: self.medoids.clone(),
             places: self.places.clone(),
-            gains: widened(&self.gains),
-            losses: widened(&self.losses),
+            table,
+            pending: self.pending.clone(),
         };
         search.places.resize(n, None);
-        dispatch!(context.level, _ => {
-            for &row in replaced {
-                search.count(row, -1.0, POOL);
-                search.places[row] = None;
-            }
-            for row in 0..n_pool { search.count(row, 1.0, NEW) }
-            for row in n_pool..n { search.admit(row) }
-        });
+        for &row in replaced {
+            let before = search.places[row].take();
+            search.note_change(row, before);
+        }
+        search.add_pending(POOL, context);
+        (0..n_pool).for_each(|row| search.note_change(row, None));
+        search.add_pending(NEW, context);
+        (n_pool..n).for_each(|row| search.place_anew(row));
+        search.add_pending(ALL, context);
         Ok(search)
     }
 
-    #[inline(always)]
-    fn admit(&mut self, row: usize) {
-        self.places[row] = Some(self.distances.place(row, &self.medoids));
-        self.count(row, 1.0, ALL);
+    fn place_anew(&mut self, row: usize) {
+        let before = self.places[row].replace(self.distances.place(row, &self.medoids));
+        self.note_change(row, before);
     }
 
-    /// Adds a row's terms to the table (`sign` 1) or takes them out (−1), for some `candidates`.
-    #[inline(always)]
-    fn count(&mut self, row: usize, sign: f32, candidates: Range<usize>) {
-        let Some(Place {
-            label,
-            near,
-            second,
-        }) = self.places[row]
-        else {
-            return;
-        };
-        let (n, parts) = (self.gains.len(), self.distances.from(row));
-        for part in candidates {
-            let first = part * parts[0].len();
-            let sums = self.gains[first..]
-                .iter_mut()
-                .zip(&mut self.losses[label * n + first..]);
-            for ((gain, loss), &distance) in sums.zip(parts[part]) {
-                let kept = smaller(distance, near);
-                *gain += f64::from(sign * (kept - near));
-                *loss += f64::from(sign * (smaller(distance, second) - kept));
+    /// Notes the terms that bring the table from a row's place `before` to its present one.
+    fn note_change(&mut self, row: usize, before: Option<Place>) {
+        let [old, new] = [before, self.places[row]].map(Option::unwrap_or_default);
+        let mut note = |line: usize, plus: f32, minus: f32| {
+            if plus != minus {
+                self.pending[line].push(Term { row, plus, minus });
             }
+        };
+        if (old.label, old.near) == (new.label, new.near) {
+            // Most rows get only another second medoid.
+            note(new.label, new.second, old.second);
+        } else {
+            note(self.medoids.len(), new.near, old.near);
+            note(old.label, old.near, old.second);
+            note(new.label, new.second, new.near);
         }
     }
 
-    /// The least change in cost from a swap for one of the medoids `labels`, with that swap.
-    #[inline(always)]
-    fn best_swap(&self, labels: Range<usize>, gains: &mut Vec<f64>) -> (f64, usize, usize) {
-        let barred = |(&gain, place): (&f64, &Option<Place>)| place.map_or(f64::INFINITY, |_| gain);
-        gains.clear();
-        gains.extend(self.gains.iter().zip(&self.places).map(barred));
+    /// Brings the table up to date for some `candidates`.
+    fn add_pending(&mut self, candidates: Range<usize>, context: &Context) {
+        let lines = self.table.chunks_mut(self.places.len());
+        dispatch!(context.level, _ => for (line, terms) in lines.zip(&mut self.pending) {
+            // Terms that add nothing fill the last four.
+            terms.resize(terms.len().next_multiple_of(4), Term::default());
+            for terms in terms.as_chunks::<4>().0 {
+                for part in candidates.clone() {
+                    let distances = |slot: usize| self.distances.from(terms[slot].row)[part];
+                    let line = &mut line[part * self.distances.pool.members.len()..];
+                    add_terms(line, terms, [distances(0), distances(1), distances(2), distances(3)]);
+                }
+            }
+            terms.clear();
+        });
+    }
+
+    /// The least cost after a swap for one of the medoids `labels`, with that swap.
+    fn best_swap(&self, labels: Range<usize>, costs: &mut Vec<f64>) -> (f64, usize, usize) {
+        let line = |number: usize| &self.table[number * self.places.len()..];
+        let barred = |(&cost, place): (&f64, &Option<Place>)| place.map_or(f64::INFINITY, |_| cost);
+        costs.clear();
+        costs.extend(
+            line(self.medoids.len())
+                .iter()
+                .zip(&self.places)
+                .map(barred),
+        );
         self.medoids
             .iter()
-            .for_each(|&row| gains[row] = f64::INFINITY);
+            .for_each(|&row| costs[row] = f64::INFINITY);
         let mut best = (f64::INFINITY, 0, 0);
         for label in labels {
-            let losses = &self.losses[label * gains.len()..];
-            for (row, (gain, loss)) in gains.iter().zip(losses).enumerate() {
-                if gain + loss < best.0 {
-                    best = (gain + loss, label, row);
+            for (row, (cost, loss)) in costs.iter().zip(line(label)).enumerate() {
+                if cost + loss < best.0 {
+                    best = (cost + loss, label, row);
                 }
             }
         }
         best
     }
 
-    #[inline(always)]
-    fn swap(&mut self, label: usize, medoid: usize) {
+    fn swap(&mut self, label: usize, medoid: usize, context: &Context) {
         let old = std::mem::replace(&mut self.medoids[label], medoid);
         let (to_old, to_new) = (
             self.distances.from(old).concat(),
             self.distances.from(medoid).concat(),
         );
         for row in 0..self.places.len() {
-            let is_near = |place: &Place| to_old[row].min(to_new[row]) <= place.second;
-            let Some(before) = self.places[row].filter(is_near) else {
-                continue;
-            };
-            let after = self.distances.place(row, &self.medoids);
-            if (after.label, after.near) != (before.label, before.near) {
-                self.count(row, -1.0, ALL);
-                self.admit(row);
-                continue;
-            }
-            // Most rows get only another second medoid, which changes one line of the table.
-            self.places[row] = Some(after);
-            let mut first = after.label * self.gains.len();
-            for part in self.distances.from(row) {
-                for (loss, &distance) in self.losses[first..].iter_mut().zip(part) {
-                    let change = smaller(distance, after.second) - smaller(distance, before.second);
-                    *loss += f64::from(change);
-                }
-                first += part.len();
+            let nearer = smaller(to_old[row], to_new[row]);
+            if self.places[row].is_some_and(|place| nearer <= place.second) {
+                self.place_anew(row);
             }
         }
+        self.add_pending(ALL, context);
     }
 
     fn cost(&self) -> f64 {
@@ -247,16 +269,16 @@ impl<'a> Search<'a> {
                 .iter()
                 .position(|&row| self.places[row].is_none());
             let labels = gone.map_or(0..k, |label| label..label + 1);
-            let (change, label, row) = self.best_swap(labels, &mut buffer);
+            let (swapped, label, row) = self.best_swap(labels, &mut buffer);
             if gone.is_none() {
                 let cost = self.cost();
                 // The cost falls strictly, whatever the rounding, so the search ends.
-                if change >= -LEAST_GAIN * cost || cost >= last_cost {
+                if swapped >= (1.0 - LEAST_GAIN) * cost || cost >= last_cost {
                     return Ok(cost);
                 }
                 last_cost = cost;
             }
-            dispatch!(context.level, _ => self.swap(label, row));
+            self.swap(label, row, context);
         }
     }
 }
