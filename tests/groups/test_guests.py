@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from sklearn.cluster import HDBSCAN, KMeans
 
 import nullstraw as ns
 from testbed.data import blobs
 from testbed.membership import BORDERS
+from tests.strategies import matrices, seeds
 
 
 def sure_halves(X):
@@ -61,3 +64,14 @@ def test_non_members_that_got_a_label_seldom_pass():
     assert len(passed) > 150
     assert np.mean(passed) <= 0.06
     assert np.mean(members) >= 0.8
+
+
+@given(matrices(max_rows=80, max_columns=70), st.integers(1, 4), st.floats(0, 0.9), seeds)
+def test_any_share_of_unlabelled_rows_gives_a_valid_result(X, k, share, seed):
+    n = X.shape[0]
+    assume(n >= 2)
+    labelled = np.r_[True, np.random.default_rng(seed).random(n - 1) >= share]
+    result = ns.audit(X, np.where(labelled, 2 * (np.arange(n) * k // n), -1), rng=seed)
+    shares = result.to_frame()[["pip", "pvalue", "qvalue", "confidence"]].to_numpy()
+    assert ((shares[labelled] >= 0) & (shares[labelled] <= 1)).all()
+    assert np.isnan(shares[~labelled]).all()
