@@ -47,6 +47,24 @@ def blobs(
     return X, labels
 
 
+def with_components(rng: np.random.Generator, noise: np.ndarray, strengths: list) -> np.ndarray:
+    """Each strength is a component's variance, in units of the noise's mean variance."""
+    scores = rng.normal(size=(len(noise), len(strengths))) * np.sqrt(strengths)
+    axes = np.linalg.qr(rng.normal(size=(noise.shape[1], len(strengths))))[0]
+    return noise + noise.std() * scores @ axes.T
+
+
+def loud_counts(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+    """Unscaled counts, whose first fifth follow a hidden variable.
+
+    The first column and the last, which is noise, are each louder than all the others together.
+    """
+    means = rng.lognormal(1, 0.5, shape[1])
+    means[[0, -1]] = 300, 3000
+    slopes = 0.3 * (np.arange(shape[1]) < shape[1] // 5)
+    return rng.poisson(means * np.exp(np.outer(rng.normal(size=shape[0]), slopes))).astype(float)
+
+
 def factor_counts(
     rng: np.random.Generator, shape: tuple[int, int], rank: int, dose: np.ndarray | None = None
 ) -> np.ndarray:

@@ -88,11 +88,24 @@ def transpose_sparse(
     matrix: object, starts: Ints, positions: NDArray[np.int32], values: Floats, workers: Workers
 ) -> None: ...
 def add_lower_gram(matrix: object, transpose: object, out: Floats, workers: Workers) -> None: ...
+def fit_entries(
+    matrix: object, of_lines: Floats, of_positions: Floats, out: Floats, workers: Workers
+) -> None: ...
+def flipped_product(
+    layout: object,
+    values: object,
+    signs: object,
+    combines: bool,
+    vectors: Floats,
+    out: Floats,
+    workers: Workers,
+) -> None: ...
 def swap_columns(
     eigenvalues: Floats,
     removed: Floats,
     added: Floats,
     probes: Floats,
+    matching: tuple[list[bool], float],
     out: Floats,
     workers: Workers,
 ) -> None: ...

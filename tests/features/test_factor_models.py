@@ -9,8 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import nullstraw as ns
-from nullstraw.features.factor_models import shuffled_alike
-from testbed.data import factor_counts
+from testbed.data import factor_counts, loud_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -42,7 +41,7 @@ def test_pca_as_a_model_agrees_with_the_built_in_one():
     assert np.abs(refitted.pvalue - built_in.pvalue).mean() < 0.03
 
 
-def test_null_values_follow_those_of_a_plain_loop():
+def test_published_null_values_follow_those_of_a_plain_loop():
     noise, rng, plain = (
         factor_counts(np.random.default_rng(1), (20, 30), 0),
         np.random.default_rng(2),
@@ -52,7 +51,7 @@ def test_null_values_follow_those_of_a_plain_loop():
         hybrid, picked = noise.copy(), rng.choice(30, 3, replace=False)
         hybrid[:, picked] = rng.permuted(noise[:, picked], axis=0)
         plain.extend(plain_f(hybrid[:, picked], NMF(2, random_state=0).fit_transform(hybrid)))
-    null = quick(noise, model=NMF(), n_resamples=200).null_distribution
+    null = quick(noise, model=NMF(), method="published", n_resamples=200).null_distribution
     assert stats.ks_2samp(null, plain).pvalue > 0.001
     assert stats.kstest(null, stats.f(2, 17).cdf).pvalue < 0.001  # an ordinary F test would not do
 
@@ -74,19 +73,40 @@ def test_planted_columns_are_found_and_the_others_are_not(model, dose):
     assert (p[:, -37:] < 0.05).mean() < 0.1
 
 
-def test_other_columns_get_their_null_values_from_resamples_that_leave_the_drivers_alone():
-    moved = []
+def test_each_column_is_held_out_of_five_fits():
+    muted = []
 
     def watched(data):
-        moved.append((data != X).any(axis=0))
+        muted.append(data.std(axis=0) < X.std(axis=0) / 100)
         return PCA(2).fit_transform(data)
 
-    result = quick(model=FunctionTransformer(watched), n_resamples=20, n_jobs=1)
-    drivers = result.statistic > stats.f.isf(0.05 / 50, 2, 57)
-    mixed, clean = np.array(moved[-20:-10]), np.array(moved[-10:])
-    assert mixed[:, drivers].any(axis=0).sum() == drivers.sum() >= 5
-    assert not clean[:, drivers].any()
-    assert result.null_distribution.size == mixed[:, drivers].sum() + clean.sum()
+    ns.feature_test(X, 2, model=FunctionTransformer(watched), rng=0, n_jobs=1)
+    assert np.sum(muted, axis=0).tolist() == [5] * 50
+    assert np.sum(muted, axis=1).tolist() == [0] + [5] * 50
+
+
+@pytest.mark.parametrize(
+    ("model", "n_components"), [(NMF(), 2), (NMF(), 4), (FastICA(), 1), (FastICA(), 3)]
+)
+def test_a_loud_driver_is_found_and_loud_noise_is_not(model, n_components):
+    data = loud_counts(np.random.default_rng(0), (100, 60))
+    result = ns.feature_test(data, n_components, model=model, rng=0)
+    assert result.qvalue[0] < 0.01
+    assert result.qvalue[-1] > 0.05
+
+
+def test_a_factor_that_only_refits_find_makes_no_discovery():
+    rng = np.random.default_rng(0)
+    hidden = np.linalg.qr(stats.zscore(rng.normal(size=(400, 42))))[0] * 20
+    data = hidden[:, 2:] + np.repeat(hidden[:, :2] * [1.02, 1], 20, axis=1)
+    found = ns.feature_test(data, 1, model=PCA(), rng=0).qvalue < 0.05
+    assert found[:20].mean() > 0.7
+    assert not found[20:].any()
+
+
+def test_too_few_refits_to_hold_out_every_column_are_refused():
+    with pytest.raises(ValueError, match="use at least 10"):
+        quick(model=NMF(), n_resamples=9)
 
 
 def test_factors_that_change_places_in_refits_are_matched():
@@ -103,15 +123,6 @@ def test_factors_that_change_places_in_refits_are_matched():
     np.testing.assert_allclose(swapped, steady)
 
 
-def test_a_shuffled_column_keeps_its_values_and_its_fit_on_the_covariates():
-    rng, dose = np.random.default_rng(0), stats.zscore(np.linspace(0, 1, 2000))
-    column = rng.poisson(dose + 2).astype(float)
-    shuffled = shuffled_alike(column, dose[:, None] / np.sqrt(2000), rng)
-    assert sorted(shuffled) == sorted(column)
-    assert shuffled @ dose == pytest.approx(column @ dose, rel=0.05)
-    assert abs(np.corrcoef(shuffled - dose, column - dose)[0, 1]) < 0.08
-
-
 def test_sparse_data_stays_sparse_and_constant_columns_are_no_tests():
     def only_sparse(data):
         assert sparse.issparse(data)
@@ -121,9 +132,11 @@ def test_sparse_data_stays_sparse_and_constant_columns_are_no_tests():
     found = quick(
         sparse.csc_matrix(data), model=make_pipeline(FunctionTransformer(only_sparse), svd)
     )
+    dense = quick(model=svd)
     np.testing.assert_allclose(
-        found.null_distribution, quick(model=svd).null_distribution, rtol=1e-6
+        np.delete(found.held_out_statistic, 3), dense.held_out_statistic, rtol=1e-6
     )
+    assert stats.ks_2samp(found.null_distribution, dense.null_distribution).pvalue > 0.001
     assert found.pvalue[3] == 1
 
 

@@ -13,7 +13,8 @@ from scipy import sparse, stats
 
 import nullstraw as ns
 from nullstraw._linalg import eigen
-from tests.reference.pca import f_statistics
+from testbed.data import loud_counts
+from tests.reference.pca import f_statistics, held_out_f
 from tests.strategies import LAYOUTS, matrices
 
 IN_R = pd.read_csv(Path(__file__).parents[1] / "data" / "glass_pca.csv", index_col=0)
@@ -32,9 +33,12 @@ def quick(X, n_components=1, **options):
 
 
 @pytest.mark.parametrize(("components", "name"), [(None, "f_components_0_1"), (1, "f_component_1")])
-def test_f_agrees_with_r(components, name):
+@pytest.mark.parametrize("method", ["held-out", "published"])
+def test_f_agrees_with_r(components, name, method):
     glass = pd.read_csv(Path(ns.__file__).parent / "datasets" / "glass.csv")[IN_R.index]
-    frame = quick((glass - glass.mean()) / glass.std(), 2, components=components).to_frame()
+    frame = quick(
+        (glass - glass.mean()) / glass.std(), 2, components=components, method=method
+    ).to_frame()
     assert frame.index.tolist() == IN_R.index.tolist()
     np.testing.assert_allclose(frame.statistic, IN_R[name], rtol=1e-8)
 
@@ -50,13 +54,53 @@ def test_f_agrees_with_least_squares(shape, store, largest_gram, monkeypatch):
     np.testing.assert_allclose(result.statistic, f_statistics(X, 3, [0, 2], covariates), rtol=1e-8)
 
 
-def test_null_values_follow_those_of_a_plain_jackstraw():
+def test_null_values_follow_those_of_a_plain_loop():
     X, rng, plain = planted(30, 12), np.random.default_rng(1), []
     for column in np.arange(1200) % 12:
         hybrid = X.copy()
         rng.shuffle(hybrid[:, column])
-        plain.append(f_statistics(hybrid, 2)[column])
-    assert stats.ks_2samp(ns.feature_test(X, 2, rng=0).null_distribution, plain).pvalue > 0.001
+        plain.append(held_out_f(hybrid, column, 2))
+    result = ns.feature_test(X, 2, rng=0)
+    assert stats.ks_2samp(result.null_distribution, plain).pvalue > 0.001
+    np.testing.assert_allclose(result.held_out_statistic, [held_out_f(X, j, 2) for j in range(12)])
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_the_published_method_is_a_plain_jackstraw(store):
+    X, rng, plain = planted(30, 12), np.random.default_rng(1), []
+    for _ in range(300):
+        hybrid, picked = X.copy(), rng.choice(12, 4, replace=False)
+        hybrid[:, picked] = rng.permuted(X[:, picked], axis=0)
+        plain.extend(f_statistics(hybrid, 2, [1])[picked])
+    options = {"components": [1], "n_synthetic": 4, "n_resamples": 300}
+    result = quick(store(X), 2, method="published", **options)
+    assert stats.ks_2samp(result.null_distribution, plain).pvalue > 0.001
+    n_extreme = (result.null_distribution >= result.statistic[:, None]).sum(axis=1)
+    np.testing.assert_array_equal(result.pvalue, (1 + n_extreme) / 1201)
+
+
+@pytest.mark.parametrize("n_components", [1, 2, 5])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_loud_driver_is_found_and_loud_noise_is_not(n_components, store):
+    data = [loud_counts(np.random.default_rng(seed), (200, 60)) for seed in range(10)]
+    p = np.array([quick(store(X), n_components, n_resamples=200).pvalue for X in data])
+    assert (p[:, 0] < 0.01).all()
+    assert (p[:, -1] < 0.05).sum() <= 2
+
+
+@pytest.mark.parametrize("component", [0, 1])
+def test_a_column_keeps_its_component_though_the_order_changes_without_it(component):
+    rng = np.random.default_rng(0)
+    hidden = np.linalg.qr(stats.zscore(rng.normal(size=(400, 10))))[0] * 20
+    X = hidden[:, 2:] + np.repeat(hidden[:, :2] * [1.05, 1], 4, axis=1)
+    found = ns.feature_test(X, 2, components=[component], rng=0).qvalue < 0.05
+    assert found.tolist() == [component == 0] * 4 + [component == 1] * 4
+
+
+def test_the_summary_gives_no_pi0_that_would_deny_its_discoveries():
+    X = planted(200, 5) + np.random.default_rng(1).normal(size=(200, 1))
+    assert ns.feature_test(X, 1, rng=0).summary().endswith("at q < 0.05.")
+    assert "(pi0 = 0.50)" in quick(X, pi0=0.5).summary()
 
 
 @pytest.mark.parametrize("shape", [(40, 400), (400, 100)])
@@ -89,7 +133,7 @@ def test_chance_correlations_among_few_columns_are_not_found():
 
 def test_among_standardized_columns_a_larger_f_has_no_larger_p():
     result = quick(stats.zscore(planted()), 3)
-    assert (np.diff(result.pvalue[np.argsort(result.statistic)]) <= 0).all()
+    assert (np.diff(result.pvalue[np.argsort(result.held_out_statistic)]) <= 0).all()
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
@@ -171,7 +215,8 @@ def test_the_extremes_of_p():
     X = planted(200, 20)
     X[:, :4] += 3 * X[:, :1]
     assert quick(X).pvalue.min() == 1 / 101
-    assert (quick(X[:, :3], 3).pvalue == 1).all()
+    assert (quick(X[:, :3], 3, method="published").pvalue == 1).all()
+    assert (quick(X[:, :3], 3).pvalue == 1 / 51).all()
 
 
 def test_four_columns_get_one_synthetic_column():
@@ -203,6 +248,8 @@ def with_nan():
         (planted(), {"n_synthetic": 101}, "only 100 columns"),
         (planted(), {"n_resamples": 10**14}, "GB"),
         (planted(), {"covariates": np.ones(100)}, r"\(100,\).*\(60, 100\)"),
+        (planted(), {"method": "jackknife"}, "held-out"),
+        (np.tile(planted(30, 2), 5), {"n_components": 3, "method": "published"}, "rank of X is 2"),
         (planted(), {"pi0": 0}, "pi0"),
         (planted(9, 2), {"covariates": planted(9, 2)}, "explain every column"),
         (

@@ -8,9 +8,10 @@ from nullstraw._engine.threads import single_threaded_libraries
 from nullstraw._engine.workers import Workers
 from nullstraw._linalg import eigen, products
 from nullstraw._linalg.columns import centred_columns
+from nullstraw.features.held_out import Updates
 from nullstraw.features.model import Model
 from nullstraw.features.spectrum import Spectrum
-from tests.reference.pca import f_statistics
+from tests.reference.pca import held_out_f
 
 
 def planted(shape, rank, seed=0):
@@ -23,33 +24,39 @@ def written_out(columns):
     return columns.combine(np.eye(columns.n_columns), Workers()).T
 
 
-def swapped_f(X, n_components, components=None, covariates=None, n_swaps=25):
-    """The null F of some permuted columns, by the update and by a fresh SVD for each."""
+@single_threaded_libraries()
+def swapped_f(X, n_components, components=None, covariates=None, n_swaps=25, permuted=True):
+    """The held-out F of some columns or of their copies, by the update and by fresh SVDs."""
     known = np.empty((X.shape[0], 0)) if covariates is None else covariates
     columns, _ = centred_columns(X, known, Workers())
     sources = np.sort(np.random.default_rng(1).integers(X.shape[1], size=n_swaps))
-    synthetic = columns.permuted(sources, 2, Workers())
+    synthetic = columns.permuted(sources, 2, Workers()) if permuted else columns.take(sources)
     adjusted = np.delete(np.arange(n_components), components or slice(None))
     model = Model(n_components, adjusted, X.shape[0] - 1 - known.shape[1] - n_components)
     spectrum = Spectrum.of(columns, n_components, Workers())
-    swapped = spectrum.after_swaps(sources, synthetic, n_components, Workers())
-    quick = model.f_statistics(*swapped, synthetic.fits[:, 1:], synthetic.unfitted)
+    copies = synthetic if permuted else None
+    quick = Updates(columns, spectrum, model).f_statistics(sources, copies, Workers())
     exact, data = [], written_out(columns)
     for source, column in zip(sources, written_out(synthetic).T, strict=True):
         hybrid = data.copy()
         hybrid[:, source] = column
-        exact.append(f_statistics(hybrid, n_components, components, covariates)[source])
+        exact.append(held_out_f(hybrid, source, n_components, components, covariates))
     return quick, np.array(exact)
 
 
 @pytest.mark.parametrize("shape", [(60, 12), (15, 80), (30, 30), (30, 29)])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(("components", "n_covariates"), [(None, 0), ([1], 0), ([0, 2], 2)])
-def test_swaps_are_exact_when_all_components_are_kept(shape, store, components, n_covariates):
+@pytest.mark.parametrize("permuted", [False, True])
+def test_swaps_are_exact_when_all_components_are_kept(
+    shape, store, components, n_covariates, permuted
+):
     X = planted(shape, 2).clip(0) * np.geomspace(1, 10, shape[1])
     noise = np.random.default_rng(5).normal(size=(shape[0], n_covariates))
     covariates = X[:, :n_covariates] + noise if n_covariates else None
-    np.testing.assert_allclose(*swapped_f(store(X), 3, components, covariates), rtol=1e-6)
+    np.testing.assert_allclose(
+        *swapped_f(store(X), 3, components, covariates, permuted=permuted), rtol=1e-6
+    )
 
 
 def test_swaps_are_exact_with_duplicated_columns():
@@ -59,12 +66,13 @@ def test_swaps_are_exact_with_duplicated_columns():
 
 @pytest.mark.parametrize("shape", [(300, 150), (120, 300)])
 @pytest.mark.parametrize(("rank", "spread", "error"), [(5, 1, 0.002), (0, 1, 0.05), (0, 10, 0.05)])
-def test_swaps_are_close_and_unbiased_with_the_rest_in_bulk(shape, rank, spread, error):
+@pytest.mark.parametrize("permuted", [False, True])
+def test_swaps_are_close_and_unbiased_with_the_rest_in_bulk(shape, rank, spread, error, permuted):
     X = planted(shape, rank) * np.geomspace(1, spread, shape[1])
     # An F near 0 has no relative precision, and needs none.
-    errors = np.subtract(*np.log1p(swapped_f(X, 5, n_swaps=40)))
+    errors = np.subtract(*np.log1p(swapped_f(X, 5, n_swaps=40, permuted=permuted)))
     assert np.median(np.abs(errors)) < error
-    assert abs(errors.mean()) < 3 * errors.std() / np.sqrt(errors.size)
+    assert abs(errors.mean()) < 3 * errors.std() / np.sqrt(errors.size) + (0 if permuted else 1e-3)
 
 
 @pytest.mark.parametrize("shape", [(260, 200), (200, 260)])

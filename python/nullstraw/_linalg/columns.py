@@ -81,14 +81,17 @@ class Columns(ABC):
         """`vectors` in the memory order that `project` takes without copying them."""
         return vectors
 
+    def take(self, chosen: Ints) -> Self:
+        parts = {name: getattr(self, name)[chosen] for name in ("body", "fits", "unfitted")}
+        return replace(self, **parts)
+
     def permuted(self, chosen: Ints, seed: int, workers: Workers) -> Self:
         """Copies of the chosen columns, each shuffled on its own.
 
         Each keeps its sum of squares and its fit on the covariates: without that fit, it would be
         a null value for no real column.
         """
-        parts = {name: getattr(self, name)[chosen] for name in ("body", "fits", "unfitted")}
-        copies = replace(self, **parts)
+        copies = self.take(chosen)
         copies._shuffle(seed, workers)
         return copies
 
@@ -138,7 +141,7 @@ class SparseColumns(Columns):
             lines, across = across, _transposed(across, workers)  # this also sorts a permuted body
             ours, theirs = theirs, ours
         total = np.zeros((self.gram_size, self.gram_size))
-        _core.add_lower_gram(_arrays(lines), _arrays(across), total, workers)
+        _core.add_lower_gram(compressed_arrays(lines), compressed_arrays(across), total, workers)
         total[np.diag_indices_from(total)] /= 2
         total += (lines @ theirs + 0.5 * ours @ (theirs.T @ theirs)) @ ours.T
         return total + total.T
@@ -150,7 +153,7 @@ class SparseColumns(Columns):
         def centre(rows: slice) -> None:
             sums.T[rows] += self.basis.T[rows] @ shifts
 
-        _over_lines(centre, sums.T, workers)
+        over_lines(centre, sums.T, workers)
         return sums
 
     def project(self, vectors: Floats, workers: Workers) -> Floats:
@@ -163,7 +166,7 @@ class SparseColumns(Columns):
 
     def _shuffle(self, seed: int, workers: Workers) -> None:
         body = self.body
-        starts, positions, _ = _arrays(body)
+        starts, positions, _ = compressed_arrays(body)
         _core.scatter_lines(starts, positions, self.n_rows, seed, workers)
         body.indices = positions.astype(body.indptr.dtype, copy=False)
         body.has_sorted_indices = body.has_canonical_format = False
@@ -199,7 +202,7 @@ def centred_columns(values: Any, covariates: Floats, workers: Workers) -> tuple[
     return (DenseColumns if is_dense else SparseColumns)(body, basis, fits, unfitted), varying
 
 
-def _over_lines(work: Callable[[slice], T], lines: Floats, workers: Workers) -> list[T]:
+def over_lines(work: Callable[[slice], T], lines: Floats, workers: Workers) -> list[T]:
     return list(
         in_strips(work, len(lines), max(1, _CELLS_PER_STRIP // max(1, lines.shape[1])), workers)
     )
@@ -211,7 +214,7 @@ def _largest(values: Floats) -> float:
 
 def _centre_dense(values: Floats, workers: Workers) -> tuple[Any, Ints]:
     require_memory(values.nbytes, "a centred copy of X", "pass fewer rows or columns")
-    differs = _over_lines(lambda rows: (values[rows] != values[0]).any(axis=0), values, workers)
+    differs = over_lines(lambda rows: (values[rows] != values[0]).any(axis=0), values, workers)
     varying = np.flatnonzero(np.any(differs, axis=0))
     body = np.empty((varying.size, len(values)))
 
@@ -223,21 +226,21 @@ def _centre_dense(values: Floats, workers: Workers) -> tuple[Any, Ints]:
         lines -= lines[:, :1].copy()  # exact for a large common shift, which would spoil the mean
         lines -= lines.mean(axis=1, keepdims=True)
 
-    _over_lines(transpose, values, workers)
-    _over_lines(centre, body, workers)
+    over_lines(transpose, values, workers)
+    over_lines(centre, body, workers)
     return body, varying
 
 
 def _scale_dense(body: Floats, basis: Floats, workers: Workers) -> tuple[Floats, Floats]:
     """Scales `body` in place, and gives each line's fits and sum of squares."""
-    largest = max(_over_lines(lambda columns: _largest(body[columns]), body, workers))
+    largest = max(over_lines(lambda columns: _largest(body[columns]), body, workers))
 
     def scale(columns: slice) -> tuple[Floats, Floats]:
         lines = body[columns]
         lines /= largest
         return lines @ basis.T, np.vecdot(lines, lines)
 
-    fits, squares = zip(*_over_lines(scale, body, workers), strict=True)
+    fits, squares = zip(*over_lines(scale, body, workers), strict=True)
     return np.concatenate(fits), np.concatenate(squares)
 
 
@@ -275,7 +278,7 @@ def _transposed(matrix: Any, workers: Workers) -> Any:
         return matrix.T.tocsr(copy=True)
     starts = np.zeros(matrix.shape[1] + 1, dtype=np.int64)
     positions, values = np.empty(matrix.nnz, dtype=np.int32), np.empty(matrix.nnz)
-    _core.transpose_sparse(_arrays(matrix), starts, positions, values, workers)
+    _core.transpose_sparse(compressed_arrays(matrix), starts, positions, values, workers)
     # With wide starts, SciPy would widen the positions too.
     pointers = starts.astype(np.int32) if matrix.nnz < 2**31 else starts
     return sparse.csr_array((values, positions, pointers), shape=matrix.shape[::-1])
@@ -292,6 +295,6 @@ def _sparse_squares(body: Any, workers: Workers) -> Floats:
     return np.concatenate(list(in_strips(squares, body.shape[0], step, workers)))
 
 
-def _arrays(matrix: Any) -> tuple[Ints, Any, Floats]:
+def compressed_arrays(matrix: Any) -> tuple[Ints, Any, Floats]:
     positions = np.ascontiguousarray(matrix.indices, dtype=np.int32)
     return matrix.indptr.astype(np.int64), positions, np.ascontiguousarray(matrix.data)

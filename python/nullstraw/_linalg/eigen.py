@@ -14,6 +14,8 @@ from .products import gram_of_lines, product
 
 # A larger Gram matrix would take over 128 MB, and longer to form than to do without.
 LARGEST_GRAM = 4096
+# An eigenvalue with a smaller share of the first one is rounding error.
+NEGLIGIBLE = 1e-13
 _LARGEST_DIRECT = 1000
 _MAX_STEPS = 1000
 _ROUNDING = 30 * np.finfo(float).eps
@@ -127,7 +129,15 @@ class Gram:
 
 def rank_among(values: Floats) -> int:
     """How many of these descending eigenvalues are more than rounding error."""
-    return int(np.count_nonzero(values > 1e-13 * values[0]))
+    return int(np.count_nonzero(values > NEGLIGIBLE * values[0]))
+
+
+def require_rank(values: Floats, n_components: int) -> None:
+    if (rank := rank_among(values)) < n_components:
+        raise ValueError(
+            f"n_components is {n_components}, but the rank of X is {rank}; ask for fewer, or "
+            "standardize the columns if their scales differ a millionfold"
+        )
 
 
 def orthonormal(vectors: Floats, workers: Workers, against: Floats | None = None) -> Floats:

@@ -8,8 +8,9 @@ import numpy as np
 from .._engine.memory import require_memory
 from .._engine.types import Floats
 from .._engine.workers import Workers
-from .columns import centred_columns
-from .eigen import Gram, orthonormal
+from .columns import Columns, centred_columns
+from .eigen import Gram, orthonormal, require_rank
+from .products import left_singular
 
 # A skewness below this may be rounding noise.
 _SYMMETRIC = 1e-6
@@ -75,12 +76,35 @@ def leading_axes(values: Any, count: int, workers: Workers) -> Floats:
     columns, varying = centred_columns(values, np.empty((values.shape[0], 0)), workers)
     gram = Gram.of(columns, workers)
     _, vectors = gram.leading(min(count, gram.size), lambda values: 0.01 * values)
-    loadings = (
-        vectors if columns.is_tall else orthonormal(columns.project(vectors, workers), workers)
-    )
+    loadings = vectors if columns.is_tall else _across(columns, vectors, workers)
     axes = np.zeros((len(loadings), values.shape[1]))
     axes[:, varying] = loadings
     return axes
+
+
+def leading_scores(values: Any, count: int, workers: Workers) -> Floats:
+    """The exact scores of the leading components of dense or sparse data, as orthonormal rows."""
+    columns, _ = centred_columns(values, np.empty((values.shape[0], 0)), workers)
+    eigenvalues, vectors = Gram.of(columns, workers).leading(count, lambda values: 1e-12 * values)
+    require_rank(eigenvalues, count)
+    span = scores_and_loadings(columns, vectors, workers)[0]
+    return left_singular(columns.project(span, workers), workers)[0].T @ span
+
+
+def scores_and_loadings(
+    columns: Columns, vectors: Floats, workers: Workers
+) -> tuple[Floats, Floats]:
+    """Orthonormal rows for the span of each, from eigenvectors of the columns' Gram matrix."""
+    others = _across(columns, vectors, workers)
+    return (others, vectors) if columns.is_tall else (vectors, others)
+
+
+def _across(columns: Columns, vectors: Floats, workers: Workers) -> Floats:
+    if len(vectors) == 0:
+        return np.empty((0, max(columns.body.shape)))
+    return orthonormal(
+        (columns.combine if columns.is_tall else columns.project)(vectors, workers), workers
+    )
 
 
 def plane(values: Floats) -> Floats:

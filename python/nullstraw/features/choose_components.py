@@ -1,30 +1,29 @@
-"""How many principal components are more than noise? Parallel analysis by permutation."""
+"""How many principal components are more than noise?"""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from .._engine.figures import NULL, OBSERVED, new_figure
-from .._engine.memory import available_bytes, require_memory
-from .._engine.options import check_count, check_number
-from .._engine.pvalues import monte_carlo_pvalue, tie_floor
+from .._engine.memory import require_memory
+from .._engine.options import check_choice, check_count, check_number
+from .._engine.pvalues import monte_carlo_pvalue
 from .._engine.result import Result
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
-from .._engine.workers import Workers
-from .._linalg.columns import Columns, as_any_table, centred_columns
-from .._linalg.eigen import LARGEST_GRAM, Gram
+from .._linalg.columns import as_any_table, centred_columns
+from .deflation import Deflation
+from .parallel_analysis import parallel_analysis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Beyond this size the null values hardly vary, and a few of them give the same answer as many.
 _MANY_CELLS = 100_000
-_SHOWN_BEYOND = 10
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -34,13 +33,14 @@ class ComponentsResult(Result):
     Attributes
     ----------
     n_components : int
-        The number of leading components that hold more variance than they would by chance.
+        The number of components down to the last that holds more variance than noise would.
     share : ndarray
         Each leading component's share of the variance.
     pvalue : ndarray
-        Each leading component's p-value, which is never less than the one before it.
+        Each leading component's p-value.
     null_distribution : ndarray
-        The shares in permuted data, as the resamples that were made × components.
+        The shares that noise gave in each component's place, as resamples × components. Where some
+        components had more resamples than others, it has those that all of them had.
     settings : dict
         The options of the call. With `rng=seed`, they repeat it.
     seed : int
@@ -55,12 +55,16 @@ class ComponentsResult(Result):
     def summary(self) -> str:
         count = self.n_components
         if count == 0:
-            return "No principal component holds more variance than it would in permuted data."
+            return "No principal component holds more variance than noise would."
         bound = "At least " if count == self.settings["max_components"] else ""
-        return (
-            f"{bound}{count} principal component{' holds' if count == 1 else 's hold'} "
-            f"more variance than in permuted data: {self.share[:count].sum():.1%} of the total."
-        )
+        start = f"{bound}{count} principal component{'s' * (count > 1)}"
+        total = f"{self.share[:count].sum():.1%} of the total"
+        if n_passed_over := np.count_nonzero(self.pvalue[:count] > self.settings["alpha"]):
+            return (
+                f"{start} reach down to the last that holds more variance than noise would: "
+                f"{total}. {n_passed_over} of them could be the noise of loud rows or columns."
+            )
+        return f"{start} hold{'s' * (count == 1)} more variance than noise would: {total}."
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(
@@ -73,7 +77,7 @@ class ComponentsResult(Result):
         )
 
     def plot(self) -> "Figure":
-        """The scree plot, over the band in which the shares of permuted data lie.
+        """The scree plot, over the band in which the shares of noise lie.
 
         Returns
         -------
@@ -88,7 +92,7 @@ class ComponentsResult(Result):
         numbers = np.arange(1, share.size + 1)
         alpha = min(0.5, self.settings["alpha"])
         low, high = np.quantile(null, [alpha, 1 - alpha], axis=0)
-        band = f"permuted data, {alpha:.0%} to {1 - alpha:.0%}"
+        band = f"noise, {alpha:.0%} to {1 - alpha:.0%}"
         axis.fill_between(numbers, low, high, color=NULL, alpha=0.45, label=band)
         axis.plot(numbers, share, "o-", color=OBSERVED, markerfacecolor="white", label="not kept")
         axis.plot(numbers[:kept], share[:kept], "o", color=OBSERVED, label="kept")
@@ -106,6 +110,7 @@ def choose_components(
     X: MatrixLike,
     *,
     alpha: float = 0.05,
+    method: str = "deflation",
     max_components: int | None = None,
     n_resamples: int | None = None,
     rng: Rng = None,
@@ -114,8 +119,8 @@ def choose_components(
 ) -> ComponentsResult:
     """Count the principal components that hold more variance than they would by chance.
 
-    Each resample permutes every column. A component counts if its p-value, and those of all before
-    it, are at most `alpha`. On a large matrix, resampling stops once the count is clear.
+    Each component is compared with the largest one of noise, which is made by flipping the signs of
+    what the earlier components leave. On a large matrix, resampling stops once a verdict is clear.
 
     Parameters
     ----------
@@ -124,6 +129,9 @@ def choose_components(
         sparse.
     alpha : float, default 0.05
         The chance of finding a component in pure noise.
+    method : {"deflation", "published"}, default "deflation"
+        "published" is parallel analysis, which permutes every column of `X` itself. It misses weak
+        components beside strong ones, and takes rows of unequal noise for components.
     max_components : int, optional
         The most to test. By default there is no limit.
     n_resamples : int, optional
@@ -157,9 +165,11 @@ def choose_components(
     run = Run.start(rng, n_jobs, progress)
     table = as_any_table(X, min_rows=3, min_columns=2)
     alpha = check_number("alpha", alpha, low=0, high=1, closed=False)
-    may_stop = n_resamples is None and math.prod(table.shape) > _MANY_CELLS
+    is_published = check_choice("method", method, ("deflation", "published")) == "published"
+    is_large = math.prod(table.shape) > _MANY_CELLS
+    may_stop = n_resamples is None and is_large and not is_published
     if n_resamples is None:
-        n_resamples = math.ceil((2 if may_stop else 10) / alpha) - 1
+        n_resamples = math.ceil((2 if is_large else 10) / alpha) - 1
     n_resamples = check_count("n_resamples", n_resamples)
     if monte_carlo_pvalue(0, n_resamples) > alpha:
         raise ValueError(
@@ -173,108 +183,23 @@ def choose_components(
         most = min(most, max_components)
     require_memory(16 * n_resamples * most, "the null values", "raise alpha or lower n_resamples")
 
-    run = _within_memory(run, columns)
-    gram, plan = Gram.of(columns, run.workers), _Plan(alpha, n_resamples, may_stop)
-    first = Gram.of(_permuted(columns, 0, run.child(1), run.workers), run.workers)
-    count = _worth_testing(gram, first, most)
-    observed = gram.eigenvalues(count)[:most]
-    null = first.eigenvalues(count)[None, : observed.size]
-    del first
-    while True:
-        null, pvalue = plan.resample(columns, observed, null, run.child(1))
-        if pvalue[-1] > alpha or observed.size == most:
-            break
-        observed = gram.eigenvalues(min(most, 2 * observed.size))[:most]
-        null = np.empty((0, observed.size))
+    if is_published:
+        observed, pvalue, null = parallel_analysis(columns, most, alpha, n_resamples, run.child(1))
+    else:
+        search = Deflation(columns, alpha, n_resamples, may_stop, run.child(1)).search
+        observed, pvalue, null = search(most)
 
     total = columns.sums_of_squares.sum()
     return ComponentsResult(
-        n_components=int(np.count_nonzero(pvalue <= alpha)),
+        n_components=int(np.flatnonzero(pvalue <= alpha).max(initial=-1)) + 1,
         share=observed / total,
         pvalue=pvalue,
         null_distribution=null / total,
         settings={
             "alpha": alpha,
+            "method": method,
             "max_components": max_components,
             "n_resamples": None if may_stop else n_resamples,
         },
         seed=run.seed,
     )
-
-
-def _within_memory(run: Run, columns: Columns) -> Run:
-    """Each thread holds a permuted copy of the data and its Gram matrix, so fewer may fit."""
-    per_entry = 8 if isinstance(columns.body, np.ndarray) else 36
-    each = per_entry * columns.body.size + 24 * min(columns.gram_size, LARGEST_GRAM) ** 2
-    require_memory(each, "a permuted copy of X", "pass fewer rows or columns")
-    return replace(run, n_jobs=max(1, min(run.n_jobs, available_bytes() // (2 * each))))
-
-
-def _worth_testing(gram: Gram, permuted: Gram, most: int) -> int:
-    """A few more components than beat one permutation. Large matrices are solved for no more."""
-    count = min(most, 3 * _SHOWN_BEYOND)
-    while True:
-        observed, null = (each.eigenvalues(count, rough=True)[:most] for each in (gram, permuted))
-        behind = np.flatnonzero(observed <= null)
-        if behind.size or observed.size == most:
-            return min(most, int(behind.min(initial=most)) + _SHOWN_BEYOND)
-        count = min(most, 3 * count)
-
-
-@dataclass(frozen=True)
-class _Plan:
-    alpha: float
-    n_resamples: int
-    may_stop: bool
-
-    def resample(
-        self, columns: Columns, observed: Floats, null: Floats, run: Run
-    ) -> tuple[Floats, Floats]:
-        """The null values, of which `null` has the first, and the p-values."""
-        while True:
-            # The rounds are the same for any number of threads, so they stop at the same place.
-            end = (
-                min(max(2, 2 * len(null)), self.n_resamples) if self.may_stop else self.n_resamples
-            )
-            task = _Permutations(columns, observed.size, len(null), run)
-            null = np.vstack([null, *run.map(task, end - len(null), label="choosing components")])
-            if (pvalue := self._pvalues(observed, null)) is not None:
-                return null, np.maximum.accumulate(pvalue)
-
-    def _pvalues(self, observed: Floats, null: Floats) -> Floats | None:
-        """None while the remaining resamples could change the count."""
-        n_extreme = np.count_nonzero(null >= tie_floor(observed), axis=0)
-        least = monte_carlo_pvalue(n_extreme, self.n_resamples)
-        if len(null) == self.n_resamples:
-            return least
-        is_open = np.maximum.accumulate(least) <= self.alpha
-        # A singular value is clear if it leads by the largest entry, which is 1. Permuting gives it
-        # a standard deviation of at most about half that, and as a rule a twentieth. The spread of
-        # a few null values would be no yardstick: it misses outliers that rarely meet in one row.
-        is_clear = np.sqrt(observed) > np.sqrt(null.max(axis=0)) + 1
-        if not is_clear[is_open].all():
-            return None
-        return np.where(is_open, least, monte_carlo_pvalue(n_extreme, len(null)))
-
-
-@dataclass(frozen=True)
-class _Permutations:
-    """A task for `Run.map`: the `count` largest eigenvalues in the resamples from `first` on."""
-
-    columns: Columns
-    count: int
-    first: int
-    run: Run
-
-    def __call__(self, batch: range, workers: Workers) -> Floats:
-        values = np.empty((len(batch), self.count))
-        for row, index in enumerate(batch):
-            permuted = _permuted(self.columns, self.first + index, self.run, workers)
-            values[row] = Gram.of(permuted, workers).eigenvalues(self.count)[: self.count]
-            del permuted  # or two copies of the data would be alive at once
-            workers.advance(1)
-        return values
-
-
-def _permuted(columns: Columns, index: int, run: Run, workers: Workers) -> Columns:
-    return columns.permuted(np.arange(columns.n_columns), run.kernel_seed(index), workers)

@@ -1,127 +1,105 @@
-"""The jackstraw for any scikit-learn factor model, which is fitted afresh in every resample."""
+"""Factor models that are fitted afresh, with some columns shuffled, in every resample."""
 
 import inspect
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from scipy.special import fdtrc
 
 from .._engine.estimators import is_fitted, seeded_clone, steps_of
 from .._engine.inputs import Table, as_table, is_sparse
 from .._engine.memory import require_memory
 from .._engine.run import Run
 from .._engine.saving import refuse_name
-from .._engine.types import Bools, Floats, Ints
+from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
-from .._linalg.columns import Columns, centred_columns
+from .._linalg.columns import Columns
 from .._linalg.covariates import covariate_basis
-from .._linalg.pca import centre
+from .._linalg.pca import centre, leading_scores
 from .model import RESOLUTION, Model
 
 
-def refitted_statistics(
-    estimator: Any,
-    table: Table[Any],
-    columns: Columns,
-    positions: Ints,
-    design: Model,
-    picks: Ints,
-    run: Run,
-) -> tuple[Floats, Floats, Ints]:
-    """The F of each of `columns`, the null values, and the column behind each null value.
+@dataclass(frozen=True)
+class Regression:
+    """What the regression on some scores spans without the tested ones, and with them."""
 
-    `positions` says where in `table` the columns are. A line of `picks` holds those that one
-    resample permutes.
-    """
-    sized = _with_size(estimator, design.n_components)
-    stored = 8 * table.values.size + 32 * picks.shape[1] * table.shape[0]
-    require_memory(2 * stored * run.n_jobs, "the copies of X for refits", "lower n_jobs")
-    given = _as_input(table.values.copy(), table)
-    if hasattr(estimator, "transform") and is_fitted(estimator):
-        scores = _checked(estimator.transform(given), table, design)
-    else:
-        scores = _checked(
-            seeded_clone(sized, run.library_seed(0)).fit_transform(given), table, design
+    without: Floats
+    full: Floats
+
+    @classmethod
+    def on(cls, scores: Floats, covariates: Floats, design: Model) -> Self:
+        return cls(
+            covariate_basis(np.hstack([covariates, scores[:, design.adjusted]])),
+            covariate_basis(np.hstack([covariates, scores])),
         )
-    without, full = _bases(scores, columns, design)
-    if len(full) == len(without):
-        raise ValueError(
-            "the tested components of model are constant, or follow from the covariates and the "
-            "other components; ask for fewer components, or leave out a covariate"
+
+    def f_statistics(self, columns: Columns) -> Floats:
+        before, after = (
+            (columns.project(basis, Workers()) ** 2).sum(axis=0)
+            for basis in (self.without, self.full)
         )
-    observed = _f_statistics(columns, without, full)
-    picks, counted = _drivers_apart(picks, observed, design)
-    task = _Refits(
-        sized, table, columns.basis[1:].T, design, scores, positions[picks], run.child(1)
-    )
-    null = np.concatenate(list(run.map(task, len(picks), label="feature test")))
-    return observed, null[counted.ravel()], picks[counted]
-
-
-def _drivers_apart(picks: Ints, observed: Floats, design: Model) -> tuple[Ints, Bools]:
-    """The picks with no driver in their second half, and which of their null values count.
-
-    A permuted driver is loud noise. It takes over a spare factor, and leaves the columns that were
-    permuted with it less overfitted than they are in the data. So in the first half only the
-    drivers count: the columns that an ordinary F test finds, with Bonferroni's correction.
-    """
-    drives = fdtrc(design.n_tested, design.residual_freedom, observed) < 0.05 / observed.size
-    others = pd.unique(picks[~drives[picks]])
-    half, counted = len(picks) // 2, np.ones(picks.shape, dtype=bool)
-    if drives.any() and others.size >= picks.shape[1]:
-        picks = np.vstack([picks[:half], np.resize(others, picks[half:].shape)])
-        counted[:half] = drives[picks[:half]]
-    return picks, counted
-
-
-def shuffled_alike(column: Floats, covariates: Floats, rng: np.random.Generator) -> Floats:
-    """The column's values, exchanged among rows that the orthonormal `covariates` predict alike.
-
-    So it keeps its fit on them. Shuffled residuals would too, but they would turn counts into
-    fractions and zeros into negative numbers, which many models refuse.
-    """
-    n_rows = len(column)
-    predicted = covariates @ ((column - column[0]) @ covariates)
-    levels = (predicted / (np.abs(predicted).max() or 1)).round(9)
-    # Rows that tie share a bin. The number of bins grows as a histogram's does.
-    bins = np.searchsorted(np.sort(levels), levels) * round(n_rows ** (1 / 3)) // n_rows
-    shuffled = np.empty(n_rows)
-    shuffled[np.argsort(bins, kind="stable")] = column[np.argsort(bins + rng.random(n_rows))]
-    return shuffled
+        total, n_tested = columns.sums_of_squares, len(self.full) - len(self.without)
+        gain = np.maximum(0, after - before) / max(1, n_tested)
+        residual = np.maximum(total - after, RESOLUTION * total) / (columns.n_rows - len(self.full))
+        statistic: Floats = gain / residual
+        return statistic
 
 
 @dataclass(frozen=True)
-class _Refits:
-    """A task for `Run.map`: the F of the columns that each resample permutes."""
+class Factors:
+    """A model of `table`, and its `scores`. Without an `estimator`, it is PCA."""
 
     estimator: Any
     table: Table[Any]
     covariates: Floats
     design: Model
     scores: Floats
-    picks: Ints
-    run: Run
 
-    def __call__(self, batch: range, workers: Workers) -> Floats:
-        null = []
-        for index in batch:
-            null.append(self._resample(index))
-            workers.advance(1)
-        return np.concatenate(null)
+    @classmethod
+    def of(
+        cls, model: Any, table: Table[Any], columns: Columns, design: Model, run: Run
+    ) -> tuple[Self, Floats]:
+        """The fitted model, and the F of each of `columns` against it."""
+        sized = None if model is None else _with_size(model, design.n_components)
+        if hasattr(model, "transform") and is_fitted(model):
+            given = _as_input(table.values.copy(), table)
+            scores = _checked(model.transform(given), table, design)
+        else:
+            scores = _fit(sized, table.values.copy(), table, design, run.library_seed(0))
+        covariates = columns.basis[1:].T
+        regression = Regression.on(scores, covariates, design)
+        if len(regression.full) == len(regression.without):
+            raise ValueError(
+                "the tested components of model are constant, or follow from the covariates and "
+                "the other components; ask for fewer components, or leave out a covariate"
+            )
+        return cls(sized, table, covariates, design, scores), regression.f_statistics(columns)
 
-    def _resample(self, index: int) -> Floats:
-        values, picked, rng = self.table.values, self.picks[index], self.run.generator(index)
+    def require_room(self, n_picked: int, n_jobs: int) -> None:
+        stored = 8 * self.table.values.size + 32 * n_picked * self.table.shape[0]
+        require_memory(2 * stored * n_jobs, "the copies of X for refits", "lower n_jobs")
+
+    def shuffled(self, picked: Ints, rng: np.random.Generator) -> Floats:
+        values = self.table.values
         real = values[:, picked].toarray() if is_sparse(values) else values[:, picked]
-        synthetic = np.column_stack([shuffled_alike(c, self.covariates, rng) for c in real.T])
-        hybrid = _as_input(_replaced(values, picked, synthetic), self.table)
-        refit = seeded_clone(self.estimator, int(rng.integers(2**31)))
-        scores = _checked(refit.fit_transform(hybrid), self.table, self.design)
-        columns, _ = centred_columns(synthetic, self.covariates, Workers())
-        return _f_statistics(columns, *_bases(_matched(scores, self.scores), columns, self.design))
+        return rng.permuted(real, axis=0)
+
+    def refitted(self, picked: Ints, synthetic: Floats, rng: np.random.Generator) -> Regression:
+        """The regression on a fit in which the `synthetic` columns replace the `picked` ones."""
+        hybrid = _replaced(self.table.values, picked, synthetic)
+        scores = _fit(self.estimator, hybrid, self.table, self.design, int(rng.integers(2**31)))
+        in_order = scores if self.estimator is None else _matched(scores, self.scores)
+        return Regression.on(in_order, self.covariates, self.design)
+
+
+def _fit(estimator: Any, values: Any, table: Table[Any], design: Model, seed: int) -> Floats:
+    if estimator is None:
+        return leading_scores(values, design.n_components, Workers()).T
+    output = seeded_clone(estimator, seed).fit_transform(_as_input(values, table))
+    return _checked(output, table, design)
 
 
 def _with_size(estimator: Any, n_components: int) -> Any:
@@ -184,23 +162,3 @@ def _matched(scores: Floats, original: Floats) -> Floats:
     lengths = np.outer(np.linalg.norm(a, axis=0), np.linalg.norm(b, axis=0))
     _, order = linear_sum_assignment(np.abs(a.T @ b) / (lengths + 1e-300), maximize=True)
     return scores[:, order]
-
-
-def _bases(scores: Floats, columns: Columns, design: Model) -> tuple[Floats, Floats]:
-    """What the regression spans without the tested components, and with them."""
-    covariates = columns.basis[1:].T
-    return (
-        covariate_basis(np.hstack([covariates, scores[:, design.adjusted]])),
-        covariate_basis(np.hstack([covariates, scores])),
-    )
-
-
-def _f_statistics(columns: Columns, without: Floats, full: Floats) -> Floats:
-    before, after = (
-        (columns.project(basis, Workers()) ** 2).sum(axis=0) for basis in (without, full)
-    )
-    total = columns.sums_of_squares
-    gain = np.maximum(0, after - before) / max(1, len(full) - len(without))
-    residual = np.maximum(total - after, RESOLUTION * total) / (columns.n_rows - len(full))
-    statistic: Floats = gain / residual
-    return statistic

@@ -1,4 +1,4 @@
-"""The jackstraw for principal components: which columns drive them?"""
+"""Which columns drive the principal components, or other factors?"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,17 +10,19 @@ from .. import fdr
 from .._engine.figures import new_figure
 from .._engine.inputs import as_covariates, as_positions
 from .._engine.memory import require_memory
-from .._engine.options import check_count, check_number
+from .._engine.options import check_choice, check_count, check_number
 from .._engine.panels import observed_against_null, pip_histogram, pvalue_histogram
+from .._engine.pvalues import pooled_pvalues
 from .._engine.result import Result
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, Ints, MatrixLike, Rng
-from .._engine.workers import Workers
 from .._linalg.columns import Columns, as_any_table, centred_columns
-from .factor_models import refitted_statistics
+from .factor_models import Factors
+from .held_out import Refits, Scorer, Updates, held_out_statistics
 from .model import RESOLUTION, Model
 from .pooling import scaled_pvalues
+from .published import Jackstraw
 from .spectrum import Spectrum
 
 if TYPE_CHECKING:
@@ -28,10 +30,11 @@ if TYPE_CHECKING:
 
 _NULLS_PER_COLUMN = 10
 _FEWEST_NULLS = 10_000
-# Each resample of another model is a whole fit, so few columns get fewer null values.
+# Each published resample is a whole fit, so few columns get fewer null values.
 _MOST_REFITS = 1000
+# The fits of a model that leave each column out. One alone may happen to lose the column's factor.
+_ROUNDS = 5
 _FEWEST_FOR_PI0 = 100
-_CELLS_PER_BATCH = 2**19
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -44,6 +47,9 @@ class FeatureResult(Result):
         The names of the columns.
     statistic : ndarray
         The F statistic for the tested components.
+    held_out_statistic : ndarray or None
+        The F statistic for those components as the other columns give them, on which the p-value
+        rests. It is None where the p-value rests on `statistic`, as in the published method.
     pvalue : ndarray
         The p-value, which allows for the column's part in making the components.
     qvalue : ndarray
@@ -51,12 +57,13 @@ class FeatureResult(Result):
     pip : ndarray
         The probability that the column is associated with the tested components.
     pi0 : float
-        The share of the columns that are associated with none of them.
+        The share of the columns that are associated with none of them. With under 100 columns it
+        is not estimated, and 1 stands in as its upper bound.
     null_distribution : ndarray
         The F statistics of all the permuted columns.
     null_scale : ndarray
         The size of the column's null values, relative to an ordinary F. It is above 1 for a column
-        that can pull the components towards itself.
+        that has a say in which components it meets.
     settings : dict
         The options of the call. With `rng=seed`, they repeat it.
     seed : int
@@ -71,6 +78,7 @@ class FeatureResult(Result):
     pi0: float
     null_distribution: Floats
     null_scale: Floats
+    held_out_statistic: Floats | None = None
 
     def summary(self) -> str:
         count, tested = self.settings["n_components"], self.settings["components"]
@@ -80,9 +88,11 @@ class FeatureResult(Result):
         if len(tested) < count:
             which = ", ".join(map(str, tested))
             target = f"component{'s' * (len(tested) > 1)} {which} (from 0) of {target}"
+        # A pi0 of 1 is only a safe bound. Beside discoveries, it would read as their denial.
+        share = f" (pi0 = {self.pi0:.2f})" if self.pi0 < 0.995 else ""
         return (
             f"{np.count_nonzero(self.qvalue < 0.05):,} of {len(self.columns):,} columns are "
-            f"associated with {target} at q < 0.05 (pi0 = {self.pi0:.2f})."
+            f"associated with {target} at q < 0.05{share}."
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -93,7 +103,8 @@ class FeatureResult(Result):
         figure, axes = new_figure(1, 3)
         pvalue_histogram(axes[0, 0], self.pvalue)
         pip_histogram(axes[0, 1], self.pip)
-        observed_against_null(axes[0, 2], self.statistic, self.null_distribution)
+        compared = self.statistic if self.held_out_statistic is None else self.held_out_statistic
+        observed_against_null(axes[0, 2], compared, self.null_distribution)
         return figure
 
 
@@ -107,6 +118,7 @@ def feature_test(
     n_resamples: int | None = None,
     covariates: Any = None,
     model: Any = None,
+    method: str = "held-out",
     pi0: float | None = None,
     rng: Rng = None,
     n_jobs: int | None = None,
@@ -114,9 +126,9 @@ def feature_test(
 ) -> FeatureResult:
     """Test each column of `X` for association with the principal components, or other factors.
 
-    The components were fitted to the columns, so an ordinary F test finds too much. The jackstraw
-    allows for that: it permutes columns, finds the components again, and takes the F statistics of
-    the permuted columns as null values.
+    The components were fitted to the columns, so an ordinary F test finds too much. Instead, each
+    column is scored against the components of the other columns, and permuted copies of it, scored
+    in the same way, give the null values.
 
     Parameters
     ----------
@@ -128,15 +140,19 @@ def feature_test(
     components : list of int, optional
         Those to test, counted from 0 and adjusted for the others. By default, all together.
     n_synthetic : int, optional
-        The number of columns that each resample permutes. By default a tenth, and at least 1.
+        The number of columns that each resample permutes, or holds out of a `model`. By default a
+        tenth, and at least 1.
     n_resamples : int, optional
-        By default, enough for 10 null values for each column and 10,000 in all. With `model`, the
-        default is at most 1,000.
+        By default, enough for 10 null values for each column and 10,000 in all, but at most 1,000
+        for the published method. A `model` is refitted until it has left each column out 5 times.
     covariates : array-like or data frame, optional
         One value, or one row of values, for each row of `X`, to adjust for.
     model : scikit-learn transformer or pipeline, optional
         A factor model to use in place of PCA, such as `NMF()` or `FastICA()`. Every resample fits
         a copy with `n_components` factors. If it is fitted already, its own factors are tested.
+    method : {"held-out", "published"}, default "held-out"
+        "published" is Chung and Storey's jackstraw. It scores each column against components that
+        were fitted with it, so it cannot tell a loud driver from loud noise.
     pi0 : float, optional
         The share of columns that are null, for q-values and PIPs. By default it is estimated.
     rng : int or numpy.random.Generator, optional
@@ -169,6 +185,7 @@ def feature_test(
     run = Run.start(rng, n_jobs, progress)
     table = as_any_table(X, min_rows=3, min_columns=2)
     n_components = check_count("n_components", n_components)
+    is_published = check_choice("method", method, ("held-out", "published")) == "published"
     if pi0 is not None:
         pi0 = check_number("pi0", pi0, low=np.finfo(float).eps, high=1)
     known = as_covariates(covariates, table, axis=0)
@@ -176,26 +193,40 @@ def feature_test(
     design = _model(columns, n_components, components)
     # A column that the covariates explain in full has nothing left to test or to permute.
     testable = np.flatnonzero(columns.unfitted > RESOLUTION * columns.sums_of_squares)
-    n_synthetic, n_resamples = _amounts(testable.size, n_synthetic, n_resamples, model is not None)
-    # All columns get their turn before any gets another.
-    sources = np.resize(run.generator(0).permutation(testable), n_synthetic * n_resamples)
-
-    if model is None:
-        sources.sort()
-        spectrum = Spectrum.of(columns, n_components, run.workers)
-        observed = _observed(columns, spectrum, design)
-        task = _Swaps(columns, spectrum, design, sources, run.child(1))
-        batches = run.map(task, sources.size, label="feature test", batch_size=task.batch_size)
-        null = np.concatenate(list(batches))
+    n_synthetic, n_resamples = _amounts(
+        testable.size, n_synthetic, n_resamples, model, is_published
+    )
+    held_out, scale = None, np.ones(columns.n_columns)
+    if model is not None or is_published:
+        factors, observed = Factors.of(model, table, columns, design, run.child(2))
+        factors.require_room(n_synthetic, run.n_jobs)
+    if is_published:
+        task = Jackstraw(factors, varying[testable], n_synthetic, run.child(1))
+        null = np.concatenate(list(run.map(task, n_resamples, label="feature test")))
+        pvalue = pooled_pvalues(observed, null, run.n_jobs)
     else:
-        picks = sources.reshape(n_resamples, n_synthetic)
-        observed, null, sources = refitted_statistics(
-            model, table, columns, varying, design, picks, run.child(2)
+        scorer: Scorer
+        if model is None:
+            scorer = Updates(
+                columns, spectrum := Spectrum.of(columns, n_components, run.workers), design
+            )
+            observed, n_nulls = _observed(columns, spectrum, design), n_synthetic * n_resamples
+        else:
+            picks = _folds(testable, columns.unfitted, n_synthetic, n_resamples, run.generator(3))
+            scorer = Refits.of(factors, columns, varying, picks, run.child(4))
+            n_nulls = _enough_nulls(testable.size)
+        # All columns get their turn before any gets another.
+        sources = np.sort(np.resize(run.generator(0).permutation(testable), n_nulls))
+        held_out = np.zeros(columns.n_columns)
+        held_out[testable], null = held_out_statistics(
+            scorer, columns, testable, sources, run.child(1)
         )
-    statistic = np.zeros(columns.n_columns)
-    statistic[testable] = observed[testable]
-
-    pvalue, scale = scaled_pvalues(statistic, null, sources, columns, design.n_tested, run.n_jobs)
+        if model is not None:
+            # A refit may find other factors than the tested ones. Following those is no finding.
+            held_out = np.minimum(held_out, observed)
+        pvalue, scale = scaled_pvalues(
+            held_out, null, sources, columns, design.n_tested, run.n_jobs
+        )
     pvalue = pvalue[testable]
     share = pi0 or (fdr.cautious_pi0(pvalue) if pvalue.size >= _FEWEST_FOR_PI0 else 1.0)
 
@@ -206,7 +237,8 @@ def feature_test(
 
     return FeatureResult(
         columns=table.columns,
-        statistic=for_all(statistic[testable], 0.0),
+        statistic=for_all(observed[testable], 0.0),
+        held_out_statistic=None if held_out is None else for_all(held_out[testable], 0.0),
         pvalue=for_all(pvalue, 1.0),
         qvalue=for_all(fdr.qvalue(pvalue, pi0=share), 1.0),
         pip=for_all(fdr.pip(pvalue, pi0=share), 0.0),
@@ -220,6 +252,7 @@ def feature_test(
             "n_resamples": n_resamples,
             "covariates": covariates,
             "model": model,
+            "method": method,
             "pi0": pi0,
         },
         seed=run.seed,
@@ -241,7 +274,11 @@ def _model(columns: Columns, n_components: int, components: Any) -> Model:
 
 
 def _amounts(
-    n_testable: int, n_synthetic: int | None, n_resamples: int | None, refits: bool
+    n_testable: int,
+    n_synthetic: int | None,
+    n_resamples: int | None,
+    model: Any,
+    is_published: bool,
 ) -> tuple[int, int]:
     if n_testable == 0:
         raise ValueError("the covariates explain every column of X in full, so none can be tested")
@@ -254,11 +291,36 @@ def _amounts(
             "about a tenth of them is enough"
         )
     if n_resamples is None:
-        n_resamples = -(-max(_FEWEST_NULLS, _NULLS_PER_COLUMN * n_testable) // n_synthetic)
-        n_resamples = min(n_resamples, _MOST_REFITS) if refits else n_resamples
+        n_resamples = -(-_enough_nulls(n_testable) // n_synthetic)
+        if is_published:
+            n_resamples = min(n_resamples, _MOST_REFITS)
+        elif model is not None:
+            n_resamples = _ROUNDS * -(-n_testable // n_synthetic)
     n_resamples = check_count("n_resamples", n_resamples)
     require_memory(64 * n_resamples * n_synthetic, "the null values", "lower n_resamples")
     return n_synthetic, n_resamples
+
+
+def _enough_nulls(n_testable: int) -> int:
+    return max(_FEWEST_NULLS, _NULLS_PER_COLUMN * n_testable)
+
+
+def _folds(
+    testable: Ints, loudness: Floats, n_synthetic: int, n_resamples: int, rng: np.random.Generator
+) -> Ints:
+    """The columns that each refit leaves out. Each round of refits deals them all out afresh."""
+    in_round = -(-testable.size // n_synthetic)
+    if n_resamples < in_round:
+        raise ValueError(
+            f"n_resamples={n_resamples} refits of n_synthetic={n_synthetic} columns cannot leave "
+            f"out each of {testable.size} columns; use at least {in_round}"
+        )
+    shape, n_rounds = (in_round, n_synthetic), -(-n_resamples // in_round)
+    orders = [rng.permutation(testable) for _ in range(n_rounds)]
+    # Once, the loudest go together, lest one of them take the factor that another has left.
+    for order in orders[1:2]:
+        order[:] = order[np.argsort(-loudness[order].astype(np.float32), kind="stable")]
+    return np.vstack([np.resize(order, shape) for order in orders])[:n_resamples]
 
 
 def _observed(columns: Columns, spectrum: Spectrum, model: Model) -> Floats:
@@ -270,27 +332,3 @@ def _observed(columns: Columns, spectrum: Spectrum, model: Model) -> Floats:
         )
     products = spectrum.products[: model.n_components].T
     return model.f_statistics(products, overlaps, columns.fits[:, 1:], columns.unfitted)
-
-
-@dataclass(frozen=True)
-class _Swaps:
-    """A task for `Run.map`: the null F for a permuted copy of each column in `sources`."""
-
-    columns: Columns
-    spectrum: Spectrum
-    model: Model
-    sources: Ints
-    run: Run
-
-    @property
-    def batch_size(self) -> int:
-        """A batch shares a random stream, so its size depends on the data alone."""
-        entries = self.columns.body.size // self.columns.n_columns
-        return max(16, _CELLS_PER_BATCH // (entries + 16 * len(self.spectrum.scores)))
-
-    def __call__(self, batch: range, workers: Workers) -> Floats:
-        sources = self.sources[batch.start : batch.stop]
-        synthetic = self.columns.permuted(sources, self.run.kernel_seed(batch.start), workers)
-        swapped = self.spectrum.after_swaps(sources, synthetic, self.model.n_components, workers)
-        workers.advance(len(batch))
-        return self.model.f_statistics(*swapped, synthetic.fits[:, 1:], synthetic.unfitted)

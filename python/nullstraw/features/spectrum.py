@@ -9,8 +9,9 @@ from .. import _core
 from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
 from .._linalg.columns import Columns
-from .._linalg.eigen import Gram, orthonormal, rank_among
+from .._linalg.eigen import NEGLIGIBLE, Gram, orthonormal, rank_among, require_rank
 from .._linalg.products import left_singular, product
+from .model import Model
 
 # A swap mixes the tested components with the next few. The rest act on it only in bulk.
 SPARE_COMPONENTS = 40
@@ -41,11 +42,7 @@ class Spectrum:
         gram = Gram.of(columns, workers)
         values, vectors = gram.leading(min(n_components + SPARE_COMPONENTS, gram.size), allowed)
         rank = rank_among(values)
-        if rank < n_components:
-            raise ValueError(
-                f"n_components is {n_components}, but the rank of X is {rank}; ask for fewer, or "
-                "standardize the columns if their scales differ a millionfold"
-            )
+        require_rank(values, n_components)
         levels, counts = gram.remainder(vectors) if rank == len(values) else (values[:0],) * 2
         span = columns.combine(vectors[:rank], workers) if columns.is_tall else vectors[:rank]
         span = orthonormal(span, workers)
@@ -65,30 +62,34 @@ class Spectrum:
             counts=np.append(counts, n_empty),
         )
 
-    def after_swaps(
-        self, sources: Ints, synthetic: Columns, n_components: int, workers: Workers
+    def held_out(
+        self, sources: Ints, copies: Columns | None, totals: Floats, model: Model, workers: Workers
     ) -> tuple[Floats, Floats]:
-        """Put each synthetic column, alone, in the place of its source, and update the components.
+        """Take each source out, alone, and find the components of the other columns.
 
-        Returns the inner products of the new scores with that column (swaps × components), and
-        with the covariates (swaps × components × covariates).
+        Of those, it keeps the ones nearest to the model's components once the source is put back,
+        or its copy if `copies` are given. `totals` are the sources' sums of squares. Returns the
+        inner products of the kept scores with that column (sources × components), and with the
+        covariates (sources × components × covariates).
         """
-        totals = synthetic.sums_of_squares
         # Beyond the leading components, a real column lies along each direction in proportion to
         # its eigenvalue, and a permuted one along all alike. The two are all but orthogonal there.
         of_real, of_permuted = (self.counts * self.levels)[:-1], self.counts
         removed = _coordinates(self.products[:, sources], totals, of_real)
-        added = _coordinates(synthetic.project(self.scores, workers), totals, of_permuted)
-        removed = np.pad(removed, ((0, 0), (0, of_permuted.size)))
-        added = np.insert(added, [len(self.scores)] * of_real.size, 0, axis=1)
+        added = removed = np.pad(removed, ((0, 0), (0, of_permuted.size)))
+        if copies is not None:
+            added = _coordinates(copies.project(self.scores, workers), totals, of_permuted)
+            added = np.insert(added, [len(self.scores)] * of_real.size, 0, axis=1)
         eigenvalues = np.concatenate([self.eigenvalues, self.levels[:-1], self.levels])
         probes = np.pad(self.covariates, ((0, 0), (0, eigenvalues.size - len(self.scores))))
 
         order = np.argsort(-eigenvalues, kind="stable")
-        out = np.empty((sources.size, n_components, 1 + len(probes)))
-        _core.swap_columns(
-            eigenvalues[order], removed[:, order], added[:, order], probes[:, order], out, workers
-        )
+        is_tested = np.isin(np.arange(model.n_components), model.adjusted, invert=True)
+        floor = max(self.levels.max(), NEGLIGIBLE * self.eigenvalues[0])
+        out = np.empty((sources.size, model.n_components, 1 + len(probes)))
+        removed, added, probes = (lines[:, order] for lines in (removed, added, probes))
+        matching = is_tested.tolist(), floor
+        _core.swap_columns(eigenvalues[order], removed, added, probes, matching, out, workers)
         return out[:, :, 0], out[:, :, 1:]
 
 

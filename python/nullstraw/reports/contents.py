@@ -62,9 +62,9 @@ _GUIDES = {
     ),
     "ComponentsResult": (
         "The number of components",
-        "A component is kept if it holds more variance than it does once each column is shuffled, "
+        "A component is kept if it holds more variance than noise would in its place, "
         "which the grey band shows.",
-        "Each line is a component, with its share of the variance in the real and shuffled data.",
+        "Each line is a component, with its share of the variance and the share that noise gives.",
     ),
 }
 

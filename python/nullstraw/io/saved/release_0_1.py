@@ -36,8 +36,13 @@ def _within_clusters(old: Fields) -> Any:
     return build("WithinClusters", {name: old[name] for name in old if name != "max_k"})
 
 
+def _components(old: Fields) -> Any:
+    """Fields: n_components, share, pvalue, null_distribution, seed and settings."""
+    return build("ComponentsResult", old | {"settings": old["settings"] | {"method": "published"}})
+
+
 _UNCHANGED = (
-    *("ClassificationResult", "ComponentsResult", "CorrelationResult", "Diagnosis"),
+    *("ClassificationResult", "CorrelationResult", "Diagnosis"),
     *("FeatureResult", "KResult", "RandomizationResult", "Groups", "Mixing", "Pi0"),
     *("InBasis", "Margins", "Mixture", "PCARand", "Permutation", "PreserveComponents"),
     *("Fourier", "Wavelet", "Leiden"),
@@ -47,6 +52,7 @@ UPGRADES: dict[str, Callable[[Fields], Any]] = {
     **{name: partial(build, name) for name in _UNCHANGED},
     "MembershipResult": _membership,
     "Baseline": _baseline,
+    "ComponentsResult": _components,
     "SplitResult": _split,
     "WithinClusters": _within_clusters,
 }

@@ -1,9 +1,10 @@
-//! The transpose and the dense Gram matrix of a sparse matrix.
+//! The transpose and the dense Gram matrix of a sparse matrix, and a low-rank fit at its entries.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::secular::dot;
 use crate::parallel::{Cancelled, Context};
 
 /// A matrix in compressed rows.
@@ -101,6 +102,26 @@ pub fn add_lower_gram(
                 };
                 *sum += left * right;
             }
+        }
+        context.check()
+    })
+}
+
+/// For each entry of `matrix`, writes the inner product of its line's row of `of_lines` with its
+/// position's row of `of_positions`. Those rows hold `rank` values.
+pub fn fit_entries(
+    matrix: Compressed,
+    (of_lines, of_positions, rank): (&[f64], &[f64], usize),
+    mut out: &mut [f64],
+    context: &Context,
+) -> Result<(), Cancelled> {
+    let lines: Vec<_> = (matrix.starts.windows(2))
+        .filter_map(|span| out.split_off_mut(..(span[1] - span[0]) as usize))
+        .collect();
+    (lines.into_par_iter().enumerate()).try_for_each(|(line, out)| {
+        let left = &of_lines[line * rank..][..rank];
+        for (fit, (position, _)) in out.iter_mut().zip(matrix.line(line)) {
+            *fit = dot(left, &of_positions[position * rank..][..rank]);
         }
         context.check()
     })
