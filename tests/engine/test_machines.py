@@ -85,6 +85,43 @@ def test_the_data_go_to_each_worker_once(client, tmp_path):
     assert max(arrivals[worker] for worker in workers) == 1
 
 
+@pytest.mark.parametrize("algorithm", ["kmeans", "pam"])
+def test_refits_are_set_up_once(client, algorithm):
+    def spy(names):
+        """Records what each batch starts from in this process, and any set-up."""
+        from nullstraw import _core
+
+        def recording(name, call):
+            def recorded(plan, refit, *rest):
+                _core.seen.append((name, refit.centres.tobytes(), refit.distances is not None))
+                return call(plan, refit, *rest)
+
+            return recorded
+
+        _core.seen, _core.plain = [], {name: getattr(_core, name) for name in names}
+        vars(_core).update({name: recording(name, call) for name, call in _core.plain.items()})
+
+    def unspy():
+        from nullstraw import _core
+
+        vars(_core).update(vars(_core).pop("plain"))
+        return vars(_core).pop("seen")
+
+    rows = np.random.default_rng(0).normal(size=(2000, 5))
+    options = {"algorithm": algorithm, "baseline": "flat", "n_resamples": 16, "rng": 0}
+    client.run(spy, ["prepare_refits", "jackstraw_null"])
+    spy(["prepare_refits"])
+    try:
+        with joblib.parallel_config(backend="dask"):
+            ns.membership_test(rows, 3, **options)
+    finally:
+        here, there = unspy(), [call for calls in client.run(unspy).values() for call in calls]
+    ((_, fitted, _),) = here
+    ((name, start, has_distances),) = set(there)
+    assert (name, len(there)) == ("jackstraw_null", 8)
+    assert has_distances if algorithm == "pam" else start != fitted
+
+
 @pytest.mark.parametrize("name", FAILING)
 def test_a_users_exception_comes_back_unchanged(client, name):
     with joblib.parallel_config(backend="dask"), pytest.raises(UsersError) as caught:

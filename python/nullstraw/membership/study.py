@@ -120,8 +120,11 @@ class Study:
     def outcome(self, observed: Floats, null: NullValues, labels: Codes) -> Outcome:
         """`labels` are the tested rows' counterpart to those of `null`. NaN is no null value."""
         null, k = self._counted(null), len(self.clusters.names)
-        pvalue = np.ones(len(observed))
         resolution = np.full(k, len(null.statistics))
+        if self.pool and self.batches is None:
+            pvalue = pooled_pvalues(observed, null.statistics, self.run.n_jobs)
+            return Outcome(observed, null.statistics, pvalue, resolution)
+        pvalue = np.ones(len(observed))
         for rows, values in self._pools(null, labels):
             pvalue[rows] = pooled_pvalues(observed[rows], values, self.run.n_jobs)
             present = np.bincount(self.labels[rows], minlength=k) > 0
@@ -141,10 +144,8 @@ class Study:
             null.statistics[kept], null.labels[kept], null.rows[kept], null.is_noise[:0]
         )
 
-    def _pools(self, null: NullValues, labels: Codes) -> list[tuple[Ints | slice, Floats]]:
+    def _pools(self, null: NullValues, labels: Codes) -> list[tuple[Ints, Floats]]:
         """The rows that share null values, each set with those values."""
-        if self.pool and self.batches is None:
-            return [(slice(None), null.statistics)]
         k = 1 if self.pool else len(self.clusters.names)
         strata, n_strata = np.zeros(len(self.all_values), dtype=np.int64), 1
         if self.batches is not None:

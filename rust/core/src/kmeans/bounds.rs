@@ -47,7 +47,7 @@ impl Watched {
     pub fn reset(&mut self, count: usize) {
         self.rows.clear();
         self.rows.extend(0..count as u32);
-        self.labels.resize(count, 0);
+        grow(&mut self.labels, count);
         self.expiry.clear();
         self.likely_expiry.clear();
     }
@@ -62,8 +62,8 @@ impl Watched {
         travel: f32,
         context: &Context,
     ) -> Result<Vec<Move>, Cancelled> {
-        self.expiry.resize(self.rows.len(), 0.0);
-        self.likely_expiry.resize(self.rows.len(), 0.0);
+        grow(&mut self.expiry, self.rows.len());
+        grow(&mut self.likely_expiry, self.rows.len());
         let piece = piece_rows(points.exact.width).max(1024);
         let stretch = stretch(points.exact.width);
         let pieces = (
@@ -103,6 +103,14 @@ impl Watched {
                 Ok(moves)
             })
     }
+}
+
+/// Pads with zeros. Fresh memory is left untouched, for the threads to map as they write it.
+fn grow<T: Clone + Default>(values: &mut Vec<T>, len: usize) {
+    if values.capacity() == 0 {
+        *values = vec![T::default(); len];
+    }
+    values.resize(len, T::default());
 }
 
 /// The places whose expiry is within `travel`.

@@ -57,17 +57,25 @@ impl Graph {
         // Each choice, with its weight and whether it is returned.
         let mut choices = vec![(0f32, false); neighbours.len()];
         (choices.par_chunks_mut(count).enumerate()).try_for_each(|(row, choices)| {
-            for (slot, choice) in (row * count..).zip(choices) {
-                let theirs = neighbours[slot] as usize * count;
-                let (mut back, mut mutual) = (0.0, false);
-                let list = neighbours[theirs..][..count].iter();
-                for (&other, &strength) in list.zip(&strengths[theirs..][..count]) {
-                    back = f32::from_bits(
-                        f32::to_bits(back) | (u32::from(other == row as u32) * strength.to_bits()),
-                    );
-                    mutual |= other == row as u32;
-                }
-                *choice = (strengths[slot] + back - strengths[slot] * back, mutual);
+            let chosen = &neighbours[row * count..][..count];
+            for &other in chosen {
+                prefetch(&neighbours[other as usize * count..][..count]);
+                prefetch(&strengths[other as usize * count..][..count]);
+            }
+            for ((choice, &other), &strength) in choices
+                .iter_mut()
+                .zip(chosen)
+                .zip(&strengths[row * count..])
+            {
+                let theirs = other as usize * count;
+                // One more than the place of this row in their list, or zero.
+                let places = (1..).zip(&neighbours[theirs..][..count]);
+                let place: u32 = places
+                    .map(|(place, &to)| place * u32::from(to == row as u32))
+                    .sum();
+                let back =
+                    strengths[theirs + place.saturating_sub(1) as usize] * place.min(1) as f32;
+                *choice = (strength + back - strength * back, place > 0);
             }
             context.check()
         })?;
