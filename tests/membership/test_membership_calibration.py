@@ -31,6 +31,11 @@ def test_non_members_between_any_two_of_many_groups_rarely_pass():
     assert (ns.membership_test(X, 20, rng=0).pvalue[is_null] < 0.05).mean() < 0.07
 
 
+def test_non_members_that_loosen_a_small_cluster_rarely_pass():
+    (case,) = (case for case in bench.BORDER_CASES if case.name.startswith("sizes 80:15:5"))
+    assert bench.measure(case)[0].mean() <= 0.06
+
+
 def test_pips_are_the_chance_of_being_a_member():
     for pip, members in bench.members_by_pip(bench.NOISY_BORDER_CASES, repeats=15).items():
         assert members == pytest.approx(pip, abs=0.07)

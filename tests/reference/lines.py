@@ -14,12 +14,14 @@ def folds(count):
     return np.array([(i + scramble(i // FOLDS)) % FOLDS for i in range(count)])
 
 
-def robust_weights(rows, reach):
-    """The weights, and the squared radii that they come from."""
-    weights = np.ones(len(rows))
+def robust_weights(sides, reach):
+    """Each side's weights, and the squared radii that they come from."""
+    weights = [np.ones(len(rows)) for rows in sides]
     for _ in range(4):
-        radii = ((rows - np.average(rows, axis=0, weights=weights)) ** 2).sum(axis=1)
-        weights = np.minimum(1, reach**2 * np.sort(radii)[len(radii) // 2] / radii)
+        pairs = zip(sides, weights, strict=True)
+        radii = [((rows - np.average(rows, axis=0, weights=w)) ** 2).sum(1) for rows, w in pairs]
+        median = np.quantile(np.concatenate(radii), 0.5, method="higher")
+        weights = [np.minimum(1, reach**2 * median / own) for own in radii]
     return weights, radii
 
 
@@ -29,7 +31,7 @@ def covariance(rows, weights):
 
 def shrinkage(sides, reach):
     """All rows' weights, Ledoit and Wolf's share, and the sphere that it shrinks to."""
-    weights, radii = zip(*(robust_weights(rows, reach) for rows in sides), strict=True)
+    weights, radii = robust_weights(sides, reach)
     total = sum(map(np.sum, weights))
     within = sum(covariance(r, w) * w.sum() for r, w in zip(sides, weights, strict=True)) / total
     weights, radii = np.concatenate(weights) / total, np.concatenate(radii)

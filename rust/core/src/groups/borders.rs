@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::kinds::{Kinds, rough_noise};
 use super::lanes::{Four, TILE, padded, rows_times};
 use super::line::Line;
-use super::sample::{Core, Sample};
+use super::sample::{Core, FIT_ROWS, Sample};
 use super::{FOLDS, folds_of, members_of};
 use crate::parallel::{Cancelled, Context};
 use crate::rows::Rows;
@@ -98,19 +98,17 @@ impl Borders {
         for (group, numbers) in around.iter_mut().enumerate() {
             numbers.sort_by_key(|&number| groups[pairs[number].0.iter().sum::<usize>() - group][0]);
         }
-        let core_of = |(members, numbers): (&Vec<u32>, &Vec<usize>)| {
-            (!numbers.is_empty()).then(|| Core::new(rows, members, reach, level))
-        };
-        let (cores, folds): (Vec<_>, _) = rayon::join(
-            || groups.par_iter().zip(&around).map(core_of).collect(),
+        let bordered: Vec<usize> = (0..k).filter(|&group| !around[group].is_empty()).collect();
+        let members: Vec<&[u32]> = bordered.iter().map(|&group| &groups[group][..]).collect();
+        let (cores, folds) = rayon::join(
+            || Core::of_all(rows, &members, reach, level),
             || folds_of(&groups, labels.len()),
         );
-        let samples: Vec<_> = (cores.par_iter())
-            .map(|core| Some(Sample::new(core.as_ref()?, 0, level)))
-            .collect();
+        let samples: Vec<_> = (cores.par_iter().map(|core| Sample::new(core, 0, level))).collect();
         let fit_one = |&(pair, adjacent): &([usize; 2], bool)| {
             context.check()?;
-            let sides = pair.map(|group| samples[group].as_ref().expect("it has a border"));
+            let sides =
+                pair.map(|group| &samples[bordered.partition_point(|&other| other < group)]);
             let line = Line::fit(sides, level);
             let (kinds, placed) = dispatch!(level, simd => kinds_on(simd, &line, sides));
             let border = Border {
@@ -123,9 +121,7 @@ impl Borders {
         };
         let (mut borders, placed): (Vec<_>, Vec<_>) =
             pairs.par_iter().map(fit_one).collect::<Result<_, _>>()?;
-        let sizes: Vec<usize> = (samples.iter())
-            .map(|sample| sample.as_ref().map_or(0, |sample| sample.weights.len()))
-            .collect();
+        let sizes: Vec<usize> = groups.iter().map(|rows| rows.len().min(FIT_ROWS)).collect();
         leave_out_other_borders(&mut borders, placed, &around, &sizes, level);
         let fan_of = |numbers| Fan::new(numbers, &borders, rows.width);
         Ok(Self {

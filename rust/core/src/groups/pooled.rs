@@ -26,8 +26,7 @@ impl<S: Simd> Pooled<S> {
     pub fn new(simd: S, samples: &[&Sample]) -> Self {
         let (first, last) = (samples[0], samples[samples.len() - 1]);
         let (origin, zero) = (&first.core.centre, f64x8::splat(simd, 0.0));
-        let squared_unit =
-            first.core.typical.max(last.core.typical) + squared_distance(origin, &last.core.centre);
+        let squared_unit = first.core.typical + squared_distance(origin, &last.core.centre);
         let unit = if squared_unit > 0.0 {
             squared_unit.sqrt()
         } else {

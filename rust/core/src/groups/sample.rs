@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch, f64x4, f64x8, prelude::*};
+use rayon::prelude::*;
 
 use super::lanes::{Eight, TILE, column_sums};
 use super::{FOLDS, fold_of, quantile, scramble};
@@ -26,17 +27,42 @@ pub struct Core {
     pub mass: f64,
     weights: Vec<f64>,
     squared_radii: Vec<f64>,
-    /// The median of the positive squared radii, or zero.
+    /// The median of the positive squared radii in all the cores, or zero.
     pub typical: f64,
 }
 
 impl Core {
     pub fn new(rows: Rows, members: &[u32], reach: f64, level: Level) -> Self {
-        dispatch!(level, _ => Self::fit(rows, members, reach))
+        Self::of_all(rows, &[members], reach, level).swap_remove(0)
     }
 
+    /// Weights fall with the squared distance beyond `reach` times the median one of all the cores.
+    /// A cluster that is looser than the others, as one with many non-members is, is cut the most.
+    pub fn of_all(rows: Rows, clusters: &[&[u32]], reach: f64, level: Level) -> Vec<Self> {
+        let gather = |members: &&[u32]| dispatch!(level, _ => Self::gather(rows, members));
+        let mut cores: Vec<Self> = clusters.par_iter().map(gather).collect();
+        for round in 0..=ROUNDS {
+            let recentre = |core: &mut Self| dispatch!(level, _ => core.recentre(round == ROUNDS));
+            cores.par_iter_mut().for_each(recentre);
+            let radii = cores.iter().flat_map(|core| &core.squared_radii);
+            let mut positive: Vec<f64> = radii.copied().filter(|&radius| radius > 0.0).collect();
+            let Some(typical) = quantile(&mut positive, 0.5) else {
+                continue;
+            };
+            for core in &mut cores {
+                core.typical = typical;
+                for (weight, radius) in core.weights.iter_mut().zip(&core.squared_radii) {
+                    let share = (reach * reach * typical / radius).clamp(f64::MIN_POSITIVE, 1.0);
+                    *weight = core.mass * share;
+                }
+            }
+        }
+        cores
+    }
+
+    /// The first row stands in for the centre, so that data far from zero lose no digits.
     #[inline(always)]
-    fn fit(rows: Rows, members: &[u32], reach: f64) -> Self {
+    fn gather(rows: Rows, members: &[u32]) -> Self {
         let (n, count) = (members.len(), members.len().min(FIT_ROWS));
         let (stride, mass) = (rows.width.next_multiple_of(TILE), n as f64 / count as f64);
         let position = |i: usize| {
@@ -44,52 +70,47 @@ impl Core {
             start + scramble(i) % (end - start)
         };
         let positions: Vec<usize> = (0..count).map(position).collect();
-        // Sums go by the first row, so that data far from zero lose no digits.
-        let origin = rows.row(members[positions[0]] as usize);
+        let centre = rows.row(members[positions[0]] as usize).to_vec();
         let mut offsets = vec![0.0; count * stride];
         for (out, &position) in offsets.chunks_exact_mut(stride).zip(&positions) {
             let row = rows.row(members[position] as usize);
-            for ((out, value), origin) in out.iter_mut().zip(row).zip(origin) {
-                *out = value - origin;
+            for ((out, value), centre) in out.iter_mut().zip(row).zip(&centre) {
+                *out = value - centre;
             }
-        }
-        let (mut weights, mut squared_radii) = (vec![mass; count], vec![0.0; count]);
-        let (mut shift, mut typical) = (vec![0.0; stride], 0.0);
-        for _ in 0..=ROUNDS {
-            let (offsets, total) = (Rows::new(&offsets, stride), weights.iter().sum::<f64>());
-            for (tile, shift) in shift.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
-                let mut sums = [0.0; TILE];
-                for (row, weight) in offsets.iter().zip(&weights) {
-                    for (sum, value) in sums.iter_mut().zip(row.as_chunks::<TILE>().0[tile]) {
-                        *sum += weight * value;
-                    }
-                }
-                *shift = sums.map(|sum| sum / total);
-            }
-            for (radius, row) in squared_radii.iter_mut().zip(offsets.iter()) {
-                *radius = squared_distance(row, &shift);
-            }
-            let mut positive = squared_radii.clone();
-            positive.retain(|&radius| radius > 0.0);
-            let Some(median) = quantile(&mut positive, 0.5) else {
-                break;
-            };
-            typical = median;
-            for (weight, radius) in weights.iter_mut().zip(&squared_radii) {
-                *weight = mass * (reach * reach * typical / radius).clamp(f64::MIN_POSITIVE, 1.0);
-            }
-        }
-        for row in offsets.chunks_exact_mut(stride) {
-            row.iter_mut().zip(&shift).for_each(|(x, s)| *x -= s);
         }
         Self {
             positions,
-            centre: origin.iter().zip(&shift).map(|(o, s)| o + s).collect(),
+            centre,
             offsets,
             mass,
-            weights,
-            squared_radii,
-            typical,
+            weights: vec![mass; count],
+            squared_radii: vec![0.0; count],
+            typical: 0.0,
+        }
+    }
+
+    /// Measures the radii from the weighted mean. The last time, that becomes the centre.
+    #[inline(always)]
+    fn recentre(&mut self, is_last: bool) {
+        let (stride, total) = (self.stride(), self.weights.iter().sum::<f64>());
+        let (offsets, mut shift) = (Rows::new(&self.offsets, stride), vec![0.0; stride]);
+        for (tile, shift) in shift.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
+            let mut sums = [0.0; TILE];
+            for (row, weight) in offsets.iter().zip(&self.weights) {
+                for (sum, value) in sums.iter_mut().zip(row.as_chunks::<TILE>().0[tile]) {
+                    *sum += weight * value;
+                }
+            }
+            *shift = sums.map(|sum| sum / total);
+        }
+        for (radius, row) in self.squared_radii.iter_mut().zip(offsets.iter()) {
+            *radius = squared_distance(row, &shift);
+        }
+        if is_last {
+            for row in self.offsets.chunks_exact_mut(stride) {
+                row.iter_mut().zip(&shift).for_each(|(x, s)| *x -= s);
+            }
+            (self.centre.iter_mut().zip(&shift)).for_each(|(c, s)| *c += s);
         }
     }
 

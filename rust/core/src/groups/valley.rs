@@ -58,7 +58,7 @@ pub fn measure(
         1
     };
     // A valley is made by the cores of the clusters, so all rows past the median count less.
-    let cores = both(|side| Core::new(rows, sides[side], 1.0, level));
+    let cores = Core::of_all(rows, &sides, 1.0, level);
     let tube = Tube::new(centres, pair);
     for repeat in 0..repeats {
         let samples = both(|side| Sample::new(&cores[side], repeat, level));
