@@ -12,7 +12,7 @@ import nullstraw as ns
 from nullstraw._core import LEVELS_PER_BIN
 from nullstraw._engine.workers import Workers
 from nullstraw.nulls import chain
-from nullstraw.nulls.walks import Leg, walk
+from nullstraw.nulls.walks import Leg, to_levels, walk
 from tests.reference.margins import histogram_error, stationary_law
 
 ONE_THREAD = Workers()
@@ -123,6 +123,22 @@ def test_samples_come_forward_from_a_hub_that_a_backward_leg_reached(monkeypatch
     assert back.seed != forth.seed
     np.testing.assert_array_equal(start, hub.ends[0])
     np.testing.assert_array_equal(target, data)
+
+
+def test_free_steps_are_independent_between_cells_sweeps_and_chains():
+    middle = to_levels(np.full((63, 16), 0.5), 20)
+    one, two = (
+        walk(Leg(20, 0, sweeps, 0, 1), middle, middle, range(400), ONE_THREAD).ends.astype(float)
+        for sweeps in (1, 2)
+    )
+    steps = np.stack([one - middle, two - one], axis=1).reshape(400, -1) / 4096
+    assert stats.kstest(steps.ravel(), stats.uniform(-1, 2).cdf).pvalue > 1e-3
+    for lines in steps, steps.T:
+        for measure in lines, np.abs(lines):
+            pairs = np.corrcoef(measure)[np.triu_indices(len(measure), 1)]
+            scores = pairs * np.sqrt(measure.shape[1])
+            assert scores.std() == pytest.approx(1, abs=0.03)
+            assert np.mean(np.abs(scores) > 5) < 1e-3
 
 
 def test_sorted_rows_are_forgotten():

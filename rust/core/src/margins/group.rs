@@ -27,11 +27,11 @@ pub struct Group {
 /// A row's or column's count in each bin, less the target's.
 type Surplus = [i32; 2 * EDGE_PAIRS];
 
-/// The last bin's upper edge only fills a pair: its drift is always 0.
+/// The first bin's lower edge only fills a pair: its drift is always 0.
 fn push_drift(drift: &mut Vec<Pair>, surplus: &Surplus, chains: usize) {
     let mut below = 0;
     for &[even, odd] in surplus.as_chunks().0 {
-        drift.extend(repeat_n([below + even, below + even + odd], chains));
+        drift.extend(repeat_n([below, below + even], chains));
         below += even + odd;
     }
 }
@@ -83,7 +83,7 @@ impl Group {
         let mut geometric = || (-(1.0 - stream.random::<f64>()).ln() / leg.weight).min(1e6) as i32;
         for drifts in [&mut self.row_drift, &mut self.column_drift] {
             for line in drifts.chunks_mut(EDGE_PAIRS * chains) {
-                for edge in 0..usize::from(leg.bins) - 1 {
+                for edge in 1..usize::from(leg.bins) {
                     let offset = geometric() - geometric();
                     let pairs = &mut line[edge / 2 * chains..][..chains];
                     pairs.iter_mut().for_each(|pair| pair[edge % 2] += offset);
@@ -95,23 +95,23 @@ impl Group {
     /// Walks the whole leg, and counts the accepted steps.
     pub fn walk(&mut self, leg: &Leg, rule: Rule, context: &Context) -> Result<u64, Cancelled> {
         let n_blocks = self.n_columns.div_ceil(TILE_COLUMNS);
-        let mut tiles: Vec<_> = (0..n_blocks).map(|_| Tile::new()).collect();
+        let mut tiles: Vec<_> = (0..n_blocks).map(|_| Tile::new(rule)).collect();
         epochs(leg, self.n_rows, self.n_columns)
-            .map(|epoch| self.run_epoch(&epoch, rule, &mut tiles, context))
+            .map(|epoch| self.run_epoch(&epoch, leg.seed, &mut tiles, context))
             .sum()
     }
 
     fn run_epoch(
         &mut self,
         epoch: &Epoch,
-        rule: Rule,
+        seed: u64,
         tiles: &mut [Box<Tile>],
         context: &Context,
     ) -> Result<u64, Cancelled> {
         let chains = self.keys.len();
         let visit = Visit {
             level: context.level,
-            rule,
+            seed,
             sweeps: epoch.sweeps,
             epoch_key: epoch.key,
             chain_keys: &self.keys,
@@ -139,7 +139,8 @@ impl Group {
                     (epoch.tiles(band.len()))
                         .map(|rows| {
                             context.check()?;
-                            Ok(tile.visit(&visit, &mut band[rows], block))
+                            let (rows, next) = band[rows.start..].split_at_mut(rows.len());
+                            Ok(tile.visit(&visit, rows, block, next))
                         })
                         .sum::<Result<u64, Cancelled>>()
                 })

@@ -1,10 +1,12 @@
 //! One Metropolis-Hastings step on each of a vector of cells that share no drift.
 //!
-//! A lane has 16 bits. A step crosses at most two bin edges, and then one is even and the other is
+//! Edge e is the lower edge of bin e. A lane has 16 bits. A step crosses at most two bin edges, and then one is even and the other is
 //! odd: whatever belongs to an edge lies in the lane's first or second byte, by its parity.
 //!
-//! A step has four phases. Each is short enough for the processor to overlap it with the same
+//! A step has three phases. Each is short enough for the processor to overlap it with the same
 //! phase of other cells, which one long chain of dependent instructions would prevent.
+
+use std::array::from_fn;
 
 use fearless_simd::prelude::*;
 
@@ -22,10 +24,6 @@ const BIN_SHIFT: u32 = 11;
 pub const LEVELS_PER_BIN: u16 = 1 << BIN_SHIFT;
 /// A level so far out of range that every step from it is rejected. It fills idle lanes.
 pub const IDLE: u16 = 24 * LEVELS_PER_BIN;
-/// What a lane's counter gains from one step to the next: 2³² over the golden ratio.
-pub const TICK: u32 = 0x9E37_79B9;
-/// The multipliers of C. Wellons's public-domain hash `lowbias32`.
-pub const MIXERS: [u32; 2] = [0x7FEB_352D, 0x846C_A68B];
 
 /// The chain's settings as whole numbers.
 #[derive(Debug, Clone, Copy)]
@@ -66,7 +64,7 @@ impl<const N: usize> Drifts<'_, N> {
         write(sum, &mut self.planes[pair], self.offset);
     }
 
-    /// Each byte's drift at its own edge. `bits` are that edge's bits 1 to 4, where they matter.
+    /// Each byte's drift at its own edge. `bits` are those of its plane's number, where they matter.
     #[inline(always)]
     fn pick<S: Simd>(&self, simd: S, bits: [S::mask8s; 4]) -> S::i8s {
         let mut picked = [S::i8s::splat(simd, 0); EDGE_PAIRS / 2];
@@ -96,100 +94,149 @@ const fn bytes(even: u8, odd: u8) -> i16 {
 // The spare cache line keeps the arrays from competing for the same cache sets.
 pub const PADDED: usize = TILE_LANES + WIDEST;
 
-/// Marks a byte whose edge is not crossed.
-const NO_EDGE: i8 = -1;
+/// The random words that all lanes share at one time.
+///
+/// Each of a lane's two numbers is its own random key times an odd word, plus another word. So at
+/// one time all lanes are independent, and in one lane all times are.
+#[derive(Clone, Copy)]
+pub struct Words {
+    pub factors: [u16; 2],
+    pub offsets: [u16; 2],
+}
 
-/// The steps of a tile's lanes, on their way through `draw`, `propose`, `decide` and `apply`. Each
-/// of those takes the vector that starts at `lane`.
+impl Words {
+    #[inline(always)]
+    pub fn new(random: u64) -> Self {
+        Self {
+            factors: [0, 16].map(|shift| (random >> shift) as u16 | 1),
+            offsets: [32, 48].map(|shift| (random >> shift) as u16),
+        }
+    }
+}
+
+/// The steps of a tile's lanes, on their way through `propose`, `decide` and `apply`. Each of those
+/// takes the vector that starts at `lane`.
 #[repr(C, align(64))]
 pub struct Steps {
-    /// Random numbers are a keyed hash of a counter, so a cell gets the same ones in any lane.
-    /// Even and odd lanes lie apart, which lets `draw` join their halves without shuffles.
-    counters: [[u32; PADDED / 2]; 2],
-    masks: [[u32; PADDED / 2]; 2],
-    stride: [u16; PADDED],
-    luck: [u16; PADDED],
+    keys: [[u16; PADDED]; 2],
     levels: [u16; PADDED],
-    edges: [i16; PADDED],
-    /// −1 for a move to a lower level, otherwise 0.
-    downward: [i16; PADDED],
+    /// In each byte, the plane of the edge that is crossed, and what its drifts would gain.
+    pairs: [i16; PADDED],
+    changes: [i16; PADDED],
     /// Half of the largest rise in E that would be accepted.
     allowance: [i16; PADDED],
+    /// The rest is the same in every lane. Read from arrays, it keeps products in 16 bits, and
+    /// costs the loops no broadcasts.
+    span: [i16; WIDEST],
+    last_bin: [i16; WIDEST],
+    chances: [[i16; WIDEST]; 2],
+    numbers: [[i8; 2 * WIDEST]; EDGE_PAIRS],
+    even_ones: [u8; 2 * WIDEST],
+    factors: [[u16; WIDEST]; 2],
+    offsets: [[u16; WIDEST]; 2],
 }
 
 impl Steps {
-    pub const BLANK: Self = Self {
-        counters: [[0; PADDED / 2]; 2],
-        masks: [[0; PADDED / 2]; 2],
-        stride: [0; PADDED],
-        luck: [0; PADDED],
-        levels: [0; PADDED],
-        edges: [0; PADDED],
-        downward: [0; PADDED],
-        allowance: [0; PADDED],
-    };
-
-    pub fn set_key(&mut self, lane: usize, counter: u32, mask: u32) {
-        self.counters[lane % 2][lane / 2] = counter;
-        self.masks[lane % 2][lane / 2] = mask;
-    }
-
-    #[inline(always)]
-    fn hash<S: Simd>(&self, simd: S, parity: usize, lane: usize, clock: u32) -> S::u32s {
-        let x = read::<S, S::u32s>(simd, &self.counters[parity], lane / 2) + clock;
-        let x = (x ^ (x >> 16)) * MIXERS[0];
-        (x ^ (x >> 15) ^ read::<S, S::u32s>(simd, &self.masks[parity], lane / 2)) * MIXERS[1]
-    }
-
-    #[inline(always)]
-    pub fn draw<S: Simd>(&mut self, simd: S, lane: usize, clock: u32) {
-        let (even, odd) = (
-            self.hash(simd, 0, lane, clock),
-            self.hash(simd, 1, lane, clock),
-        );
-        let high: S::u16s = ((even >> 16) | (odd & 0xFFFF_0000)).bitcast();
-        let low: S::u16s = ((even & 0xFFFF) | (odd << 16)).bitcast();
-        write(low ^ high, &mut self.stride, lane);
-        write(high, &mut self.luck, lane);
-    }
-
-    /// With `reach` in an array, the compiler multiplies in 16 bits.
-    #[inline(always)]
-    pub fn propose<S: Simd>(
-        &mut self,
-        simd: S,
-        lane: usize,
-        (rule, reach): (Rule, &[u16; WIDEST]),
-        levels: &[u16; TILE_LANES],
-    ) {
-        let stride: S::u16s = read(simd, &self.stride, lane);
-        let mut length = stride << 1;
-        for (length, &reach) in length.as_mut_slice().iter_mut().zip(reach) {
-            *length = ((u32::from(*length) * u32::from(reach)) >> 16) as u16;
+    pub fn new(rule: Rule) -> Self {
+        Self {
+            keys: [[0; PADDED]; 2],
+            levels: [0; PADDED],
+            pairs: [0; PADDED],
+            changes: [0; PADDED],
+            allowance: [0; PADDED],
+            numbers: from_fn(|number| [number as i8; _]),
+            even_ones: from_fn(|byte| u8::from(byte % 2 == 0)),
+            factors: [[0; _]; _],
+            offsets: [[0; _]; _],
+            span: [2 * rule.reach as i16; WIDEST],
+            last_bin: [rule.bins as i16 - 1; WIDEST],
+            chances: rule
+                .chances
+                .map(|chance| [(chance ^ 0x8000) as i16; WIDEST]),
         }
-        let downward = stride.bitcast::<S::i16s>() >> 15;
-        let sign: S::u16s = downward.bitcast();
+    }
+
+    pub fn set_keys(&mut self, lane: usize, keys: [u16; 2]) {
+        [self.keys[0][lane], self.keys[1][lane]] = keys;
+    }
+
+    #[inline(always)]
+    pub fn set_words<S: Simd>(&mut self, simd: S, words: Words) {
+        for i in 0..2 {
+            write(
+                S::u16s::splat(simd, words.factors[i]),
+                &mut self.factors[i],
+                0,
+            );
+            write(
+                S::u16s::splat(simd, words.offsets[i]),
+                &mut self.offsets[i],
+                0,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn draw<S: Simd>(&self, simd: S, lane: usize, which: usize) -> S::i16s {
+        let key: S::u16s = read(simd, &self.keys[which], lane);
+        let factor: S::u16s = read(simd, &self.factors[which], 0);
+        (key * factor + read::<S, S::u16s>(simd, &self.offsets[which], 0)).bitcast()
+    }
+
+    /// How many even edges, and how many odd ones, lie at or below each level.
+    #[inline(always)]
+    fn edges_passed<S: Simd>(&self, levels: S::u16s) -> S::u8s {
+        let mut counts: S::u8s = ((levels >> BIN_SHIFT) * bytes(1, 1) as u16).bitcast();
+        // This is one instruction: a mean, rounded up.
+        for (count, &extra) in counts.as_mut_slice().iter_mut().zip(&self.even_ones) {
+            *count = ((u16::from(*count) + u16::from(extra) + 1) >> 1) as u8;
+        }
+        counts
+    }
+
+    #[inline(always)]
+    fn number<S: Simd>(&self, simd: S, number: usize) -> S::i8s {
+        read(simd, &self.numbers[number], 0)
+    }
+
+    #[inline(always)]
+    pub fn propose<S: Simd>(&mut self, simd: S, lane: usize, levels: &[u16; TILE_LANES]) {
+        let luck = self.draw(simd, lane, 0);
+        // Odd numbers lie evenly about zero, before and after the scaling.
+        let mut stride = (self.draw(simd, lane, 1) ^ luck) | 1;
+        for (stride, &span) in stride.as_mut_slice().iter_mut().zip(&self.span) {
+            *stride = ((i32::from(*stride) * i32::from(span)) >> 16) as i16;
+        }
         let old: S::u16s = read(simd, levels, lane);
-        let new = old + ((length ^ sign) - sign);
+        let new = old + (stride | 1).bitcast::<S::u16s>();
         write(new, &mut self.levels, lane);
-        write(downward, &mut self.downward, lane);
 
-        let old: S::i16s = (old >> BIN_SHIFT).bitcast();
-        let new: S::i16s = (new >> BIN_SHIFT).bitcast();
-        let (first, last) = (old.min(new) * bytes(1, 1), old.max(new) * bytes(1, 1));
-        let edges = ((first + bytes(1, 0)) & !bytes(1, 0)) | bytes(0, 1);
-        let (edges, last): (S::i8s, S::i8s) = (edges.bitcast(), last.bitcast());
-        let edges = edges
-            .simd_lt(last)
-            .select(edges, S::i8s::splat(simd, NO_EDGE));
-        write(edges.bitcast::<S::i16s>(), &mut self.edges, lane);
+        let (before, after) = (self.edges_passed::<S>(old), self.edges_passed::<S>(new));
+        write(
+            before.min(after).bitcast::<S::i16s>(),
+            &mut self.pairs,
+            lane,
+        );
+        // A cell that moves up leaves the cumulative counts of the edges that it crosses.
+        write(
+            (before - after).bitcast::<S::i16s>(),
+            &mut self.changes,
+            lane,
+        );
 
-        let luck: S::i16s = (read::<S, S::u16s>(simd, &self.luck, lane) ^ 0x8000).bitcast();
-        let [easy, hard] = rule.chances.map(|chance| (chance ^ 0x8000) as i16);
         // A level below zero has wrapped round, so one comparison finds both ends of the range.
-        let outside = new.simd_gt(rule.bins as i16 - 1).to_vector() << 8;
-        let allowance = outside - luck.simd_lt(easy).to_vector() - luck.simd_lt(hard).to_vector();
-        write(allowance, &mut self.allowance, lane);
+        let bin: S::i16s = (new >> BIN_SHIFT).bitcast();
+        let outside = bin
+            .simd_gt(read::<S, S::i16s>(simd, &self.last_bin, 0))
+            .to_vector()
+            << 8;
+        let easy = luck.simd_lt(read::<S, S::i16s>(simd, &self.chances[0], 0));
+        let hard = luck.simd_lt(read::<S, S::i16s>(simd, &self.chances[1], 0));
+        write(
+            outside - easy.to_vector() - hard.to_vector(),
+            &mut self.allowance,
+            lane,
+        );
     }
 
     /// Moves the lanes that accept. Gives −1 for each of the others.
@@ -201,23 +248,25 @@ impl Steps {
         (rows, columns): (Drifts<R>, Drifts<C>),
         levels: &mut [u16; TILE_LANES],
     ) -> S::i16s {
-        let downward: S::i8s = read::<S, S::i16s>(simd, &self.downward, lane).bitcast();
-        let both: S::i16s = read(simd, &self.edges, lane);
-        let edges: S::i8s = both.bitcast();
+        let both: S::i16s = read(simd, &self.pairs, lane);
+        let pairs: S::i8s = both.bitcast();
         let bits = [
+            (both << 7).bitcast::<S::i8s>().simd_lt(0),
             (both << 6).bitcast::<S::i8s>().simd_lt(0),
-            (both << 5).bitcast::<S::i8s>().simd_lt(0),
-            edges.simd_gt(7),
-            edges.simd_gt(15),
+            pairs.simd_gt(self.number(simd, 3)),
+            pairs.simd_gt(self.number(simd, 7)),
         ];
-        // The error falls where the move opposes the drift.
+        let both: S::i16s = read(simd, &self.changes, lane);
+        let changes: S::i8s = both.bitcast();
+        // The error falls where the change opposes the drift.
+        let downward = changes.simd_gt(0).to_vector();
         let row_falls = (rows.pick(simd, bits) ^ downward).simd_gt(downward);
         let column_falls = (columns.pick(simd, bits) ^ downward).simd_gt(downward);
         let rises = row_falls.to_vector() + column_falls.to_vector() + 1;
-        let rises: S::i16s = (rises & edges.simd_gt(NO_EDGE).to_vector()).bitcast();
+        let rises: S::i16s = (rises & !changes.simd_eq(0).to_vector()).bitcast();
         let half_rise = (rises * bytes(1, 1)) >> 8;
         let rejected = half_rise.simd_gt(read::<S, S::i16s>(simd, &self.allowance, lane));
-        write(both | rejected.to_vector(), &mut self.edges, lane);
+        write(both & !rejected.to_vector(), &mut self.changes, lane);
         let (old, new): (S::u16s, S::u16s) =
             (read(simd, levels, lane), read(simd, &self.levels, lane));
         write(rejected.select(old, new), levels, lane);
@@ -231,12 +280,10 @@ impl Steps {
         lane: usize,
         (mut rows, mut columns): (Drifts<R>, Drifts<C>),
     ) {
-        // A cell that moves up leaves the cumulative counts of the edges that it crosses.
-        let change = !read::<S, S::i16s>(simd, &self.downward, lane).bitcast::<S::i8s>() | 1;
-        let crossed: S::i8s = read::<S, S::i16s>(simd, &self.edges, lane).bitcast();
+        let changes: S::i8s = read::<S, S::i16s>(simd, &self.changes, lane).bitcast();
+        let pairs: S::i8s = read::<S, S::i16s>(simd, &self.pairs, lane).bitcast();
         for pair in 0..EDGE_PAIRS {
-            let edges = S::i16s::splat(simd, bytes(2 * pair as u8, 2 * pair as u8 + 1));
-            let change = change & crossed.simd_eq(edges.bitcast::<S::i8s>()).to_vector();
+            let change = changes & pairs.simd_eq(self.number(simd, pair)).to_vector();
             rows.add(simd, pair, change);
             columns.add(simd, pair, change);
         }

@@ -3,9 +3,9 @@
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, Axis};
 use rand::{Rng, RngExt};
 
-use super::schedule::{TILE_ROWS, epochs};
-use super::step::{MIXERS, Rule, TICK};
-use super::tile::column_key;
+use super::schedule::epochs;
+use super::step::Rule;
+use super::tile::{lane_keys, words_of};
 use super::{LEVELS_PER_BIN, Leg, Outcome, walk};
 use crate::simd::{self, Level};
 use crate::{parallel, rng};
@@ -20,8 +20,8 @@ const LEG: Leg = Leg {
     blur_seed: None,
 };
 
-/// Every step of a leg, in order: its cell, and what fixes its random number.
-fn visits(leg: &Leg, shape: (usize, usize), chain: u64) -> Vec<((usize, usize), u32, u32)> {
+/// Every step of a leg, in order: its cell, and its two random numbers.
+fn visits(leg: &Leg, shape: (usize, usize), chain: u64) -> Vec<((usize, usize), [u16; 2])> {
     let chain_key = rng::stream(leg.seed, chain).next_u64();
     let mut visits = Vec::new();
     for epoch in epochs(leg, shape.0, shape.1) {
@@ -30,13 +30,21 @@ fn visits(leg: &Leg, shape: (usize, usize), chain: u64) -> Vec<((usize, usize), 
             for (index, block) in epoch.blocks().enumerate() {
                 let band = &epoch.rows[bands[(index + epoch.shift(round)) % bands.len()].clone()];
                 for rows in epoch.tiles(band.len()).map(|tile| &band[tile]) {
-                    for sweep in 0..epoch.sweeps {
+                    let columns = &epoch.columns[block.clone()];
+                    let words = words_of(epoch.key, leg.seed, (rows[0], columns[0]));
+                    for sweep in 0..epoch.sweeps as usize {
                         for (i, &row) in rows.iter().enumerate() {
-                            let clock = TICK.wrapping_mul(sweep * TILE_ROWS as u32 + i as u32);
-                            for &column in &epoch.columns[block.clone()] {
-                                let (start, mask) =
-                                    column_key(epoch.key, chain_key, rows[0], column);
-                                visits.push(((row, column), start.wrapping_add(clock), mask));
+                            for (j, &column) in columns.iter().enumerate() {
+                                let (keys, words) = (
+                                    lane_keys(epoch.key, chain_key, rows[0], column),
+                                    words(sweep, i + j),
+                                );
+                                let numbers = [0, 1].map(|n| {
+                                    keys[n]
+                                        .wrapping_mul(words.factors[n])
+                                        .wrapping_add(words.offsets[n])
+                                });
+                                visits.push(((row, column), numbers));
                             }
                         }
                     }
@@ -78,13 +86,11 @@ fn scalar_walk(
 ) -> (Array2<u16>, u64) {
     let rule = Rule::new(leg.bins, leg.weight);
     let (mut state, mut accepted) = (start.clone(), 0);
-    for ((i, j), counter, mask) in visits(leg, start.dim(), chain) {
-        let x = (counter ^ (counter >> 16)).wrapping_mul(MIXERS[0]);
-        let x = (x ^ (x >> 15) ^ mask).wrapping_mul(MIXERS[1]);
-        let (stride, luck) = ((x ^ (x >> 16)) as u16, (x >> 16) as u16);
-        let length = (i32::from(stride & 0x7FFF) * i32::from(rule.reach)) >> 15;
+    for ((i, j), [luck, other]) in visits(leg, start.dim(), chain) {
+        let stride = (luck ^ other) as i16 | 1;
+        let step = ((i32::from(stride) * i32::from(rule.reach)) >> 15) | 1;
         let old = state[(i, j)];
-        let new = i32::from(old) + if stride >= 0x8000 { -length } else { length };
+        let new = i32::from(old) + step;
         if !(0..i32::from(leg.bins * LEVELS_PER_BIN)).contains(&new) {
             continue;
         }
@@ -97,7 +103,7 @@ fn scalar_walk(
         let chance = ((-leg.weight * rise as f64).exp() * 65536.0)
             .round()
             .min(65535.0);
-        if rise <= 0 || f64::from(luck) < chance {
+        if rise <= 0 || f64::from(luck ^ 0x8000) < chance {
             accepted += 1;
         } else {
             state[(i, j)] = old;

@@ -10,14 +10,18 @@ use rand_xoshiro::SplitMix64;
 
 use super::schedule::{TILE_COLUMNS, TILE_ROWS};
 use super::step::{
-    CHAINS, Drifts, EDGE_PAIRS, IDLE, PADDED, Rule, Steps, TICK, TILE_LANES, WIDEST,
+    CHAINS, Drifts, EDGE_PAIRS, IDLE, PADDED, Rule, Steps, TILE_LANES, WIDEST, Words,
 };
+use crate::simd::prefetch;
 
 /// A drift enters the tile cut off at ±CLAMP, as a byte. Each cell can move it by 1 in all, however
 /// many steps it takes, so a drift that was cut off keeps its sign and no byte overflows. The
 /// signs alone decide a step.
 const CLAMP: i32 = 64;
 const _: () = assert!(TILE_COLUMNS <= TILE_ROWS && TILE_ROWS < CLAMP as usize);
+
+/// The step of SplitMix64's counter.
+const GOLDEN_GAMMA: u64 = 0x9E37_79B9_7F4A_7C15;
 
 const TIMES: usize = TILE_ROWS + TILE_COLUMNS - 1;
 const ROW_PLANE: usize = 2 * (TIMES + TILE_COLUMNS) * CHAINS;
@@ -33,6 +37,14 @@ pub struct Row<'a> {
     pub drift: &'a mut [Pair],
 }
 
+impl Row<'_> {
+    #[inline(always)]
+    fn prefetch(&self) {
+        self.drift.chunks(64).for_each(prefetch);
+        self.levels.chunks(256).take(4).for_each(prefetch);
+    }
+}
+
 pub struct Column<'a> {
     pub index: usize,
     pub drift: &'a mut [Pair],
@@ -41,17 +53,37 @@ pub struct Column<'a> {
 /// What all the tiles of an epoch share.
 pub struct Visit<'a> {
     pub level: Level,
-    pub rule: Rule,
+    pub seed: u64,
     pub sweeps: u32,
     pub epoch_key: u64,
     pub chain_keys: &'a [u64],
 }
 
-/// The key of a column's cells in the tile that starts with `first_row`: a counter and a mask.
-pub fn column_key(epoch_key: u64, chain_key: u64, first_row: usize, column: usize) -> (u32, u32) {
-    let place = (first_row as u64) << 32 | column as u64;
-    let key = SplitMix64::seed_from_u64((epoch_key ^ place).wrapping_add(chain_key)).next_u64();
-    (key as u32, (key >> 32) as u32)
+fn hash(key: u64) -> u64 {
+    SplitMix64::seed_from_u64(key).next_u64()
+}
+
+/// The key of a column's cells in the tile that starts with `first_row`.
+fn place_key(epoch_key: u64, seed: u64, first_row: usize, column: usize) -> u64 {
+    hash((epoch_key ^ ((first_row as u64) << 32 | column as u64)).wrapping_add(seed))
+}
+
+pub fn lane_keys(epoch_key: u64, chain_key: u64, first_row: usize, column: usize) -> [u16; 2] {
+    let key = place_key(epoch_key, chain_key, first_row, column);
+    [key as u16, (key >> 16) as u16]
+}
+
+/// The words of all times in the tile with this first cell. Every chain of a leg gets the same.
+pub fn words_of(
+    epoch_key: u64,
+    seed: u64,
+    corner: (usize, usize),
+) -> impl Fn(usize, usize) -> Words {
+    let key = place_key(epoch_key, seed, corner.0, corner.1);
+    move |sweep, time| {
+        let clock = (sweep * (TIMES + 1) + time) as u64;
+        Words::new(hash(key.wrapping_add(clock.wrapping_mul(GOLDEN_GAMMA))))
+    }
 }
 
 #[repr(C, align(64))]
@@ -118,10 +150,10 @@ impl Shape {
 }
 
 impl Tile {
-    pub fn new() -> Box<Self> {
+    pub fn new(rule: Rule) -> Box<Self> {
         Box::new(Self {
             levels: [0; (TIMES + 1) * TILE_LANES],
-            steps: Steps::BLANK,
+            steps: Steps::new(rule),
             planes: Planes {
                 columns: [[0; COLUMN_PLANE]; EDGE_PAIRS],
                 rows: [[0; ROW_PLANE]; EDGE_PAIRS],
@@ -130,12 +162,19 @@ impl Tile {
     }
 
     /// Sweeps the cells where `rows` and `columns` cross, and counts the accepted steps.
-    pub fn visit(&mut self, visit: &Visit, rows: &mut [Row], columns: &mut [Column]) -> u64 {
+    /// Meanwhile the `next` rows come into the cache.
+    pub fn visit(
+        &mut self,
+        visit: &Visit,
+        rows: &mut [Row],
+        columns: &mut [Column],
+        next: &[Row],
+    ) -> u64 {
         // With the number of chains a constant, the copies in and out need no inner loops.
         dispatch!(visit.level, simd => match visit.chain_keys.len() {
-            1 => self.visit_chains(simd, 1, visit, rows, columns),
-            CHAINS => self.visit_chains(simd, CHAINS, visit, rows, columns),
-            chains => self.visit_chains(simd, chains, visit, rows, columns),
+            1 => self.visit_chains(simd, 1, visit, rows, columns, next),
+            CHAINS => self.visit_chains(simd, CHAINS, visit, rows, columns, next),
+            chains => self.visit_chains(simd, chains, visit, rows, columns, next),
         })
     }
 
@@ -147,6 +186,7 @@ impl Tile {
         visit: &Visit,
         rows: &mut [Row],
         columns: &mut [Column],
+        next: &[Row],
     ) -> u64 {
         let shape = Shape {
             rows: rows.len(),
@@ -154,7 +194,12 @@ impl Tile {
             chains,
         };
         self.load(shape, visit, rows, columns);
-        let accepted = self.sweep(simd, shape, visit.rule, visit.sweeps);
+        let words = words_of(
+            visit.epoch_key,
+            visit.seed,
+            (rows[0].index, columns[0].index),
+        );
+        let accepted = self.sweep(simd, shape, visit.sweeps, words, next);
         self.store(shape, rows, columns);
         accepted
     }
@@ -184,25 +229,33 @@ impl Tile {
                 chains,
             );
             for (lane, &chain) in (shape.first_lane(j)..).zip(visit.chain_keys) {
-                let (counter, mask) =
-                    column_key(visit.epoch_key, chain, rows[0].index, column.index);
-                // Column j meets each row j ticks late.
-                let counter = counter.wrapping_sub(TICK.wrapping_mul(j as u32));
-                self.steps.set_key(lane, counter, mask);
+                let keys = lane_keys(visit.epoch_key, chain, rows[0].index, column.index);
+                self.steps.set_keys(lane, keys);
             }
         }
     }
 
     #[inline(always)]
-    fn sweep<S: Simd>(&mut self, simd: S, shape: Shape, rule: Rule, sweeps: u32) -> u64 {
+    fn sweep<S: Simd>(
+        &mut self,
+        simd: S,
+        shape: Shape,
+        sweeps: u32,
+        words: impl Fn(usize, usize) -> Words,
+        next_rows: &[Row],
+    ) -> u64 {
         let width = S::u16s::LEN;
-        let reach = std::hint::black_box([rule.reach; WIDEST]);
-        let (rule, steps, mut accepted) = ((rule, &reach), &mut self.steps, 0);
+        let (steps, mut accepted) = (&mut self.steps, 0);
         for sweep in 0..sweeps as usize {
+            steps.set_words(simd, words(sweep, 0));
             let mut first_proposed = (shape.columns * shape.chains).div_ceil(width);
             let (mut proposed, mut rejected) = (0, S::i16s::splat(simd, 0));
             for time in 0..shape.times() {
-                let clock = |ahead| TICK.wrapping_mul((sweep * TILE_ROWS + time + ahead) as u32);
+                if sweep == 0
+                    && let Some(row) = next_rows.get(time)
+                {
+                    row.prefetch();
+                }
                 let first_busy = (shape.columns - 1).saturating_sub(time) * shape.chains;
                 let end_busy = (shape.times() - time).min(shape.columns) * shape.chains;
                 // The limits change nothing, but spare the loops their bounds checks.
@@ -210,20 +263,19 @@ impl Tile {
                 let slide = time.min(TIMES) * shape.chains.min(CHAINS);
                 let now = at_time(&mut self.levels, shape, time);
                 for vector in busy.start..first_proposed {
-                    steps.draw(simd, vector * width, clock(0));
-                    steps.propose(simd, vector * width, rule, now);
+                    steps.propose(simd, vector * width, now);
                 }
                 first_proposed = busy.start;
                 proposed += busy.len() * width;
                 for lane in busy.clone().map(|vector| vector * width) {
-                    steps.draw(simd, lane, clock(1));
                     rejected -= steps.decide(simd, lane, self.planes.at(slide, lane), now);
                 }
+                steps.set_words(simd, words(sweep, time + 1));
                 let next = at_time(&mut self.levels, shape, time + 1);
                 for lane in busy.map(|vector| vector * width) {
                     // Applying waits on stores and proposing on arithmetic, so they overlap well.
                     steps.apply(simd, lane, self.planes.at(slide, lane));
-                    steps.propose(simd, lane, rule, next);
+                    steps.propose(simd, lane, next);
                 }
             }
             let rejected: usize = rejected
