@@ -11,7 +11,8 @@ class Case:
     """Clusters in random directions, inside which only the first two columns may be correlated.
 
     `distance` is the root mean square distance between centres, in standard deviations of the
-    Gaussian scores that the noise is made from. If they are `equidistant`, none are nearer.
+    Gaussian scores that the noise is made from. If they are `equidistant`, none are nearer. If they
+    are `in_a_row`, it is the distance between neighbours.
     """
 
     n_rows: int = 3000
@@ -22,6 +23,7 @@ class Case:
     shares: tuple[float, ...] | None = None
     correlation: float = 0
     equidistant: bool = False
+    in_a_row: bool = False
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         centres = rng.normal(size=(self.k, self.n_columns))
@@ -32,6 +34,9 @@ class Case:
             # sign would cancel the one that is to be found.
             centres[:, 1] = centres[:, 0]
         centres *= self.distance / np.sqrt(2 * centres.var(axis=0, ddof=1).sum())
+        if self.in_a_row:
+            step = centres[0] * self.distance / np.linalg.norm(centres[0])
+            centres = np.outer(np.arange(self.k), step)
         labels = rng.choice(self.k, self.n_rows, p=self.shares)
         mean, z = centres[labels], rng.normal(size=(self.n_rows, self.n_columns))
         z[:, 1] = self.correlation * z[:, 0] + np.sqrt(1 - self.correlation**2) * z[:, 1]
@@ -47,3 +52,29 @@ class Case:
             case "counts":
                 return rng.poisson(np.exp(0.5 + 0.7 * (mean + z))).astype(float), labels
         raise ValueError(self.noise)
+
+
+LAWS = {
+    "Gaussian": stats.norm(),
+    "uniform": stats.uniform(scale=12**0.5),
+    "exponential": stats.expon(),
+    "lognormal": stats.lognorm(1, scale=0.5),
+    "heavy tails": stats.t(3),
+}
+
+
+def one_factor(
+    rng: np.random.Generator, shape: tuple[int, int], factor: str, noise: str, loading: float = 1
+) -> np.ndarray:
+    """Columns that share one continuous factor, with no clusters."""
+    shared = LAWS[factor].rvs((shape[0], 1), random_state=rng)
+    return loading * shared + LAWS[noise].rvs(shape, random_state=rng)
+
+
+def high_and_low_rows(
+    rng: np.random.Generator, shape: tuple[int, int], row_spread: float, *, skewed: bool = False
+) -> np.ndarray:
+    """Columns in very different units, which share nothing but each row's level."""
+    scores = rng.normal(size=shape) + row_spread * rng.normal(size=(shape[0], 1))
+    units = np.geomspace(0.01, 1000, shape[1])
+    return (np.exp(scores) if skewed else scores) * units + 100 * np.arange(shape[1])

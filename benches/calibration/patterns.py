@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import nullstraw as ns
 from benches.harness import Row
-from testbed.correlations import Case
+from testbed.correlations import Case, high_and_low_rows, one_factor
 from testbed.rates import false_discovery_share, rate
 
 
@@ -81,15 +81,113 @@ def shapes() -> Iterator[Row]:
         ("shares 90:10", replace(base, shares=(0.9, 0.1)), 0.25, 20),
         ("shares 90:10, 5 SD", replace(base, shares=(0.9, 0.1), distance=5), 0.25, 20),
         ("shares 95:5, 6 SD", replace(base, shares=(0.95, 0.05), distance=6), 0.25, 20),
+        ("shares 95:5", replace(base, shares=(0.95, 0.05)), 0.25, 20),
+        ("3 in a row, 3 SD", replace(base, k=3, distance=3, in_a_row=True), 0.25, 20),
+        ("3 clusters, 3 SD", replace(base, k=3, distance=3, equidistant=True), 0.25, 20),
         ("5 clusters", replace(base, k=5, equidistant=True), 0.25, 20),
         ("40 clusters, 4,000 rows, 10 SD", Case(4000, k=40, distance=10), 0.25, 6),
-        ("50 × 5, 6 SD", Case(50, 5, distance=6), 0.7, 60),
+        ("50 × 5, 6 SD", Case(50, 5, distance=6), 0.7, 400),
         ("200 × 10", Case(200, distance=4), 0.4, 60),
         ("20,000 × 10", Case(20_000, distance=4), 0.1, 6),
         ("300 × 100, 3 clusters, 6 SD", Case(300, 100, 3, 6), 0.4, 6),
         ("60 × 500, 10 SD", Case(60, 500, 2, 10), 0.7, 6),
     ]:
-        yield _within_clusters_row(title, case, "default", planted, n_sets)
+        row = _within_clusters_row(title, case, "default", planted, n_sets)
+        known = _within_clusters_row(title, case, "labels", 0, n_sets)
+        del row["null"]
+        yield row | {"true labels: FDR": known["FDR"]}
+
+
+def _best_test_power(distance: float, n_rows: int, level: float) -> float:
+    """Neyman and Pearson's test of two clusters against one Gaussian with their covariance.
+
+    It is told the direction and both laws, so no method can tell them apart more often.
+    """
+    rng, shape = np.random.default_rng(0), (2000, n_rows)
+    half, spread = distance / 2, np.hypot(1, distance / 2)
+
+    def log_ratio(x: np.ndarray) -> np.ndarray:
+        return (np.log(np.cosh(half * x)) - x**2 / 2 + (x / spread) ** 2 / 2).sum(axis=1)
+
+    bar = np.quantile(log_ratio(spread * rng.normal(size=shape)), 1 - level)
+    return float((log_ratio(half + rng.normal(size=shape)) > bar).mean())
+
+
+def _default_result(X: np.ndarray, seed: int) -> ns.CorrelationResult:
+    return ns.correlation_test(X, ns.WithinClusters(), n_resamples=199, rng=seed, n_jobs=1)
+
+
+def _close_clusters(case: Case, seed: int) -> ns.CorrelationResult:
+    return _default_result(case.draw(np.random.default_rng(seed))[0], seed)
+
+
+def close_clusters() -> Iterator[Row]:
+    """How close two clusters in 3,000 × 10 can be, and still be told from a correlation."""
+    for distance in (0.75, 1, 1.25, 1.5, 1.75):
+        results = _over_data_sets(_close_clusters, 30, Case(distance=distance))
+        yield {
+            "SD apart": f"{distance:g}",
+            "the best possible test": f"{_best_test_power(distance, 3000, 0.01):.2f}",
+            "the default": rate((float(each.n_clusters > 1) for each in results), error=False),
+            "mean absolute correlation": f"{np.mean([abs(r.correlation) for r in results]):.3f}",
+            "p ≤ 0.05": rate((each.pvalue <= 0.05).mean() for each in results),
+        }
+
+
+def _factor_found(factor: str, noise: str, loading: float, seed: int) -> float:
+    X = one_factor(np.random.default_rng(seed), (1000, 3), factor, noise, loading)
+    return float((_default_result(X, seed).pvalue <= 0.05).mean())
+
+
+def factors() -> Iterator[Row]:
+    """The share of correlations found in 1,000 × 3, with one continuous factor and no clusters."""
+    for factor, noise in [
+        ("Gaussian", "Gaussian"),
+        ("Gaussian", "exponential"),
+        ("uniform", "Gaussian"),
+        ("exponential", "Gaussian"),
+        ("exponential", "exponential"),
+        ("lognormal", "Gaussian"),
+        ("lognormal", "lognormal"),
+        ("heavy tails", "heavy tails"),
+    ]:
+        yield {"factor": factor, "noise": noise} | {
+            f"loading {loading:g}": rate(
+                _over_data_sets(_factor_found, 40, factor, noise, loading), error=False
+            )
+            for loading in (1, 0.5)
+        }
+
+
+def _margins(
+    null: ns.Margins, n_rows: int, row_spread: float, skewed: bool, planted: bool, seed: int
+) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    X = high_and_low_rows(rng, (n_rows, 6), row_spread, skewed=skewed)
+    if planted:
+        X[:, 1] += 0.4 * X[:, 1].std() * stats.zscore(X[:, 0])
+    return ns.correlation_test(X, null, n_resamples=79, rng=seed, n_jobs=1).pvalue
+
+
+def margins() -> Iterator[Row]:
+    """Six columns in very different units. For the power, two of them are also tied directly."""
+    for title, *case, n_sets in [
+        ("300 rows, independent", 300, 0, False, 40),
+        ("300 rows, independent and skewed", 300, 0, True, 40),
+        ("300 rows of unequal level", 300, 1, False, 40),
+        ("the same, skewed", 300, 1, True, 40),
+        ("3,000 rows of unequal level", 3000, 1, False, 8),
+    ]:
+        plain = _over_data_sets(_margins, n_sets, ns.Margins(), *case, False)
+        tied = _over_data_sets(_margins, n_sets // 4, ns.Margins(), *case, True)
+        published = _over_data_sets(_margins, n_sets // 4, ns.Margins(exact=False), *case, False)
+        yield {
+            "data": title,
+            "data sets": str(n_sets),
+            "p ≤ 0.05": rate((p <= 0.05).mean() for p in plain),
+            "power": rate((float(p[0] <= 0.05) for p in tied), error=False),
+            "published: p ≤ 0.05": rate(((p <= 0.05).mean() for p in published), error=False),
+        }
 
 
 def _independent_components(n_rows: int, kind: str, rng: np.random.Generator) -> np.ndarray:
@@ -121,7 +219,7 @@ def pcarand() -> Iterator[Row]:
         (3000, "two clusters", 60),
         (3000, "heavy tails", 20),
         (3000, "exponential", 20),
-        (300, "Gaussian", 160),
+        (300, "Gaussian", 300),
         (300, "exponential", 36),
         (300, "heavy tails", 36),
         (50, "two clusters", 100),
@@ -175,4 +273,4 @@ def other_tests() -> Iterator[Row]:
             }
 
 
-TABLES = [separations, shapes, pcarand, other_tests]
+TABLES = [separations, shapes, close_clusters, factors, margins, pcarand, other_tests]

@@ -26,7 +26,7 @@ def _numba(null, X):
     """A call of the baseline on the matrix that `null` randomizes, and its number of steps."""
     from benches.baselines.margins_numba import run_chain
 
-    start = np.ascontiguousarray(null.encode(X)[0].clip(0, 1 - 1e-9))
+    start = np.ascontiguousarray(null.encode(X, np.random.default_rng(0))[0].clip(0, 1 - 1e-9))
     sweeps = max(1, NUMBA_STEPS // start.size)
     run_chain(start[:2], 1, null.weight, 0)
     return partial(run_chain, start, sweeps, null.weight, 0), sweeps * start.size, start.size
@@ -127,7 +127,7 @@ def serial_share():
     for name, X in [("optdigits", data.optdigits()[0]), ("Letter", data.letter()[0])]:
         chain = prepare_sampler(null, as_table(X), None, run).chain
         pca, hub, batch = median_seconds(
-            partial(null.encode, X),
+            partial(null.encode, X, run.generator(0)),
             partial(walk, chain.leg, chain.data, chain.data, range(1), run.workers),
             partial(walk, chain.leg, chain.hub, chain.data, range(32), run.workers),
         )

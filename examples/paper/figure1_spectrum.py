@@ -12,7 +12,7 @@ nulls = {
     "PCARand, published": PUBLISHED,
     "Mixture(5)": ns.Mixture(5),
     "PreserveComponents(1)": ns.PreserveComponents(1),
-    "Margins": ns.Margins(),
+    "Margins": ns.Margins(exact=False),
 }
 table = pd.DataFrame({"data": ns.statistics.spectrum(glass)}, index=np.arange(1, 10))
 for name, null in nulls.items():

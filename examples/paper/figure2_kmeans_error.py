@@ -13,7 +13,7 @@ error = partial(ns.statistics.kmeans_error, k=KS, n_init=1, rng=0)
 nulls = {
     "PCARand": ns.PCARand(),
     "PCARand, published": PUBLISHED,
-    "Margins": ns.Margins(),
+    "Margins": ns.Margins(exact=False),
     "Mixture(10)": ns.Mixture(10),
 } | {f"PreserveComponents({n})": ns.PreserveComponents(n) for n in (1, 4, 8, 16)}
 

@@ -19,7 +19,7 @@ found = {"data": correlations(X)}
 for name, null in {
     "PCARand": ns.PCARand(),
     "PCARand, published": PUBLISHED,
-    "Margins": ns.Margins(),
+    "Margins": ns.Margins(exact=False),
     "all cells permuted": ns.Permutation(axis=None),
 }.items():
     result = ns.randomization_test(X, correlations, null, n_resamples=10, rng=0)

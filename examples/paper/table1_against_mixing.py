@@ -11,7 +11,7 @@ svm = {"SVM": tuned_svm(X, y)}
 SWEEPS = [3, 10, 30, 100]
 chains = {
     "PCARand, published": {n: ns.PCARand(exact=False, sweeps=n) for n in SWEEPS},
-    "Margins": {n: ns.Margins(sweeps=n) for n in SWEEPS},
+    "Margins": {n: ns.Margins(sweeps=n, exact=False) for n in SWEEPS},
 }
 table = pd.DataFrame(
     {

@@ -11,5 +11,5 @@ classifiers = {
     "k-means, k=10": ns.KMeansClassifier(),
     "k-means, k=50": ns.KMeansClassifier(50, n_init=1),
 }
-nulls = {"PCARand, published": PUBLISHED, "Margins": ns.Margins()}
+nulls = {"PCARand, published": PUBLISHED, "Margins": ns.Margins(exact=False)}
 save("table1_optdigits", accuracies(X, y, classifiers, nulls))

@@ -18,5 +18,5 @@ options = parser.parse_args()
 
 X, y = (part[: options.rows] for part in load("letter", "lettr"))
 classifiers = {"SVM": tuned_svm(X, y), "k-means, k=26": ns.KMeansClassifier()}
-nulls = {"PCARand, published": PUBLISHED, "Margins": ns.Margins()}
+nulls = {"PCARand, published": PUBLISHED, "Margins": ns.Margins(exact=False)}
 save(f"table2_letter_{len(X)}", accuracies(X, y, classifiers, nulls, options.randomizations))

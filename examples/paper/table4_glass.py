@@ -11,7 +11,7 @@ import nullstraw as ns
 glass = ns.datasets.glass()
 nulls = {
     "all cells permuted": ns.Permutation(axis=None),
-    "Margins": ns.Margins(),
+    "Margins": ns.Margins(exact=False),
     "PCARand, published": PUBLISHED,
     **{f"Mixture({k})": ns.Mixture(k) for k in (1, 5, 10)},
     **{f"PreserveComponents({n})": ns.PreserveComponents(n) for n in (1, 5)},

@@ -82,6 +82,7 @@ def test_settings_that_are_data_come_back_as_they_were():
     assert old("membership-leiden").settings["algorithm"] == ns.Leiden(8, 0.5)
     assert old("pcarand").settings["null"] == ns.PCARand(sweeps=5, exact=False)
     assert old("margins").settings["columns"] == range(3)
+    assert old("margins").settings["null"] == ns.Margins(sweeps=5, exact=False)
     assert old("features-wide").pi0.method in ("smoother", "conservative")
     assert old("membership-function").to_frame().index.freq == "D"
 

@@ -12,9 +12,12 @@ from scipy import sparse, stats
 import nullstraw as ns
 from nullstraw._engine.workers import Workers
 from nullstraw.nulls.walks import Leg, to_levels, walk
+from testbed.correlations import high_and_low_rows
 from tests.strategies import LAYOUTS, matrices, seeds
 
-NULLS = [ns.Margins(sweeps=20), ns.PCARand(sweeps=20), ns.PCARand(sweeps=20, exact=False)]
+NULLS = [
+    model(sweeps=20, exact=exact) for model in (ns.Margins, ns.PCARand) for exact in (True, False)
+]
 every_null = pytest.mark.parametrize("null", NULLS, ids=repr)
 
 
@@ -49,20 +52,45 @@ def test_any_matrix_gives_valid_samples_or_a_clear_error(X, null, seed):
     np.testing.assert_array_equal(dense(X), values)
     if isinstance(null, ns.Margins):
         assert values.min() <= samples.min() <= samples.max() <= values.max()
+        assert not null.exact or (np.sort(samples[1], 0) == np.sort(values, 0)).all()
     elif null.exact:
         assert_same_moments(samples[1], values)
 
 
 @given(seed=seeds, n_rows=st.integers(60, 200), n_columns=st.integers(8, 24))
-def test_margins_keeps_the_histograms_of_rows_and_columns(seed, n_rows, n_columns):
+def test_published_margins_keeps_the_histograms_of_rows_and_columns(seed, n_rows, n_columns):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, n_columns)) + rng.normal(size=(n_rows, 1))
     X += np.linspace(-2, 2, n_columns)
-    sample = ns.Margins(sweeps=150).sample(X, 1, rng=seed, n_jobs=1)[0]
+    sample = ns.Margins(sweeps=150, exact=False).sample(X, 1, rng=seed, n_jobs=1)[0]
     for axis in (0, 1):
         moved = np.abs(np.sort(sample, axis) - np.sort(X, axis)).mean()
         assert moved < np.ptp(X) / 20
     assert np.abs(sample - X).mean() > np.ptp(X) / 20
+
+
+def test_margins_keeps_each_rows_ranks_whatever_the_units():
+    X = np.c_[high_and_low_rows(np.random.default_rng(0), (400, 8), 1), np.ones(400)]
+    sample = ns.Margins().sample(X, 1, rng=0)[0]
+    before, after = (stats.rankdata(each[:, :8], axis=0) / 400 for each in (X, sample))
+    assert np.abs(np.sort(after, 1) - np.sort(before, 1)).mean() < 0.02
+    assert np.abs(after - before).mean() > 0.15
+    np.testing.assert_array_equal(ns.Margins().sample(np.cbrt(X), 1, rng=0)[0], np.cbrt(sample))
+
+
+@pytest.mark.parametrize("row_spread", [0, 1])
+@pytest.mark.parametrize("tied", [False, True])
+def test_margins_explains_what_the_levels_of_rows_cause(row_spread, tied):
+    rng, found = np.random.default_rng(0), []
+    for seed in range(6):
+        X = high_and_low_rows(rng, (200, 8), row_spread)
+        X = np.round(stats.zscore(X)) if tied else X
+        found.append(
+            ns.correlation_test(X, ns.Margins(sweeps=200), n_resamples=79, rng=seed).pvalue
+        )
+    assert (np.array(found) <= 0.05).mean() <= 0.1
+    X[:, 1] += 2 * X[:, 1].std() * stats.zscore(X[:, 0])
+    assert ns.correlation_test(X, ns.Margins(sweeps=200), n_resamples=79, rng=0).pvalue[0] <= 0.05
 
 
 @given(seed=seeds, n_columns=st.integers(3, 10), exact=st.booleans())
@@ -113,7 +141,7 @@ def test_exact_samples_of_degenerate_data_keep_its_moments(X):
         assert_same_moments(sample, X)
 
 
-@pytest.mark.parametrize("null", NULLS[1:], ids=repr)
+@pytest.mark.parametrize("null", NULLS[2:], ids=repr)
 def test_pcarand_keeps_constant_and_duplicated_columns(null):
     X = skewed((80, 3))[:, [0, 1, 2, 2, 0]]
     X[:, 4] = 0.1
@@ -122,7 +150,7 @@ def test_pcarand_keeps_constant_and_duplicated_columns(null):
     np.testing.assert_allclose(samples[:, :, 2], samples[:, :, 3], atol=1e-10)
 
 
-@pytest.mark.parametrize("null", NULLS[1:], ids=repr)
+@pytest.mark.parametrize("null", NULLS[2:], ids=repr)
 def test_pcarand_does_not_depend_on_the_order_or_sign_of_columns(null):
     X, order = skewed((80, 4)), [2, 0, 3, 1]
     expected = -null.sample(X, 2, rng=0)[:, :, order]

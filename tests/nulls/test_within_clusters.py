@@ -8,10 +8,11 @@ from sklearn.cluster import KMeans
 from sklearn.naive_bayes import GaussianNB
 
 import nullstraw as ns
+from nullstraw import _core
 from nullstraw._engine.inputs import as_table
 from nullstraw._engine.run import Run
 from nullstraw.nulls.base import prepare_sampler
-from testbed.correlations import Case
+from testbed.correlations import Case, one_factor
 from testbed.data import DIRECTORY, blobs
 from tests.strategies import seeds
 
@@ -89,6 +90,23 @@ def test_groups_alone_give_few_findings(case):
     assert (pvalues(case, lambda _: ns.WithinClusters(), 8) < 0.05).mean() <= 0.06
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(3000, 14, distance=2),
+        Case(1000, 14, distance=4, shares=(0.9, 0.1)),
+        Case(1000, 14, distance=4, noise="counts"),
+        Case(1000, 14, distance=2.5, noise="lognormal"),
+        Case(1000, 14, k=3, distance=3, equidistant=True),
+        Case(2000, 14, k=3, distance=2.7, in_a_row=True),
+    ],
+    ids=["2 SD", "a small one", "counts", "lognormal", "a triangle", "three in a row"],
+)
+def test_clusters_without_a_valley_give_few_findings(case):
+    assert (pvalues(case, lambda _: ns.WithinClusters(), 6) < 0.05).mean() <= 0.07
+    assert (pvalues(case, lambda _: ns.Permutation(), 1) < 0.05).mean() > 0.2
+
+
 def test_many_rows_do_not_show_the_border_as_a_correlation():
     """Fixed labels give about 0.2 here. The bound is 0.05 and three standard errors."""
     case = Case(20_000, 8, distance=4)
@@ -106,7 +124,9 @@ def test_columns_need_not_be_gaussian(noise, distance, clusters):
 
 
 @pytest.mark.parametrize("correlation", [0.15, 0.3])
-@pytest.mark.parametrize(("distance", "clusters"), [(0, None), (2, 2), (4, None), (6, None)])
+@pytest.mark.parametrize(
+    ("distance", "clusters"), [(0, None), (2, 2), (2, None), (4, None), (6, None)]
+)
 def test_a_correlation_inside_clusters_is_found(distance, clusters, correlation):
     case = Case(3000, 6, distance=distance, correlation=correlation)
     assert (pvalues(case, lambda _: ns.WithinClusters(clusters), 10)[:, 0] < 0.05).mean() >= 0.9
@@ -140,6 +160,48 @@ def test_a_shared_factor_is_no_row_of_clusters():
     result = correlations(rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 3)))
     assert result.n_clusters == 1
     assert (result.verdict == "high").all()
+
+
+@pytest.mark.parametrize(
+    ("factor", "noise", "loading"),
+    [
+        ("Gaussian", "Gaussian", 0.5),
+        ("Gaussian", "exponential", 1),
+        ("uniform", "Gaussian", 1),
+        ("exponential", "Gaussian", 1),
+        ("exponential", "exponential", 1),
+        ("lognormal", "lognormal", 1),
+        ("heavy tails", "heavy tails", 1),
+    ],
+)
+def test_a_factor_of_any_shape_is_seldom_taken_for_classes(factor, noise, loading):
+    rng = np.random.default_rng(0)
+    results = [correlations(one_factor(rng, (1000, 3), factor, noise, loading)) for _ in range(10)]
+    assert sum((result.verdict == "high").all() for result in results) >= 8
+
+
+def test_a_factor_in_other_columns_does_not_hide_classes():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(8):
+        clustered = Case(2000, 6, distance=2.8).draw(rng)[0]
+        X = np.c_[clustered, one_factor(rng, (2000, 3), "Gaussian", "Gaussian", 1.2)]
+        result = correlations(X)
+        assert (result.verdict[-3:] == "high").all()
+        found.append(result.n_clusters)
+    assert found.count(2) >= 6
+
+
+@pytest.mark.parametrize("clusters", [None, 3])
+def test_overlapping_classes_are_the_same_on_any_threads_and_vectors(clusters, monkeypatch):
+    X = Case(1000, 7, k=3, distance=3, equidistant=True).draw(np.random.default_rng(0))[0]
+    fits = []
+    for n_jobs, level in enumerate(_core.simd_levels(), 1):
+        monkeypatch.setenv("NULLSTRAW_SIMD", level)
+        run = Run.start(0, n_jobs, False)
+        fits.append(prepare_sampler(ns.WithinClusters(clusters), as_table(X), None, run))
+    assert fits[0].n_clusters >= 3
+    for fit in fits[1:]:
+        np.testing.assert_array_equal(fit.assignment.chances, fits[0].assignment.chances)
 
 
 @pytest.mark.parametrize("sex", [0, 1])

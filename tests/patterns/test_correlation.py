@@ -28,7 +28,7 @@ def test_permuting_all_cells_agrees_with_the_paper():
 
 
 def test_margins_agrees_with_the_paper():
-    assert 15 <= table_iv(ns.Margins())[1] <= 20
+    assert 15 <= table_iv(ns.Margins(exact=False))[1] <= 20
 
 
 def test_published_pcarand_agrees_with_the_paper():
@@ -128,7 +128,7 @@ def test_it_says_when_the_resamples_ran_out(lone_pair, monkeypatch):
         assert "needs n_resamples=31200" in result.summary()
 
 
-def test_it_says_how_many_clusters_were_fitted_and_what_to_do_about_one():
+def test_it_says_how_many_clusters_were_fitted():
     def summary(data, *clusters):
         return ns.correlation_test(data, ns.WithinClusters(*clusters), n_resamples=9).summary()
 
@@ -136,8 +136,7 @@ def test_it_says_how_many_clusters_were_fitted_and_what_to_do_about_one():
     cloud = np.random.default_rng(0).normal(size=(300, 3))
     assert "Clusters fitted: 4." in summary(data)
     assert "Clusters fitted: 3." in summary(data, 3)
-    assert "give their number" in summary(cloud)
-    assert "give their number" not in summary(data) + summary(cloud, 1)
+    assert "Clusters fitted: 1." in summary(cloud)
 
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])

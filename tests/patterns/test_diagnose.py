@@ -50,7 +50,9 @@ def test_pcarand_keeps_the_structure_and_mixes():
 def test_a_free_walk_has_its_known_acceptance_rate_and_hub_share():
     # A step from a uniform value leaves the range with chance 0.05. After one step from the data
     # to the hub and one on to the sample, each accounts for half of the variance.
-    result = diagnose(ns.Margins(weight=0, sweeps=1), np.random.default_rng(0).random((2000, 6)))
+    result = diagnose(
+        ns.Margins(weight=0, sweeps=1, exact=False), np.random.default_rng(0).random((2000, 6))
+    )
     assert result.acceptance_rate == pytest.approx(0.95, abs=0.005)
     assert result.mixing.hub_share == pytest.approx(0.5, abs=0.04)
 

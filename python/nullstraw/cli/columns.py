@@ -12,7 +12,7 @@ from ..io.writing import as_csv
 from .analysis import Analysis
 from .options import BadInput, Job
 
-_SEPARATE_SCALES = {"within-clusters", "mixture", "permutation"}
+_SEPARATE_SCALES = {"within-clusters", "margins", "mixture", "permutation"}
 
 
 class _Columns(Analysis):
@@ -47,6 +47,7 @@ class _Columns(Analysis):
             "pcarand": lambda: ns.PCARand(),
             "pcarand-published": lambda: ns.PCARand(exact=False),
             "margins": lambda: ns.Margins(),
+            "margins-published": lambda: ns.Margins(exact=False),
             "mixture": lambda: ns.Mixture(k),
             "preserve-components": lambda: ns.PreserveComponents(self.n_components(components)),
             "permutation": lambda: ns.Permutation(),

@@ -22,6 +22,7 @@ NULLS = [
     "pcarand",
     "pcarand-published",
     "margins",
+    "margins-published",
     "mixture",
     "preserve-components",
     "permutation",
@@ -239,8 +240,8 @@ def correlations(**options: Any) -> None:
     """Find correlations that clusters do not explain.
 
     Writes a line for each pair of columns, with its p-value and verdict. The null models are
-    within-clusters, pcarand, pcarand-published, margins, mixture, preserve-components and
-    permutation.
+    within-clusters, pcarand, pcarand-published, margins, margins-published, mixture,
+    preserve-components and permutation.
 
     \b
     Example:

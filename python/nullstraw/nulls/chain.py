@@ -40,20 +40,17 @@ class ChainNull(NullModel):
     sweeps: int = 800
     weight: float | None = None
     bins: int = 20
-
-    @property
-    def _blurs_target(self) -> bool:
-        """Whether the chain is drawn to a noisy copy of the data's histograms."""
-        return False
-
-    @property
-    def _weight(self) -> float:
-        return 0.7 if self.weight is None else self.weight
+    #: Whether the chain runs on ranks, and is drawn to a noisy copy of their histograms.
+    exact: bool = True
 
     def __post_init__(self) -> None:
+        if not isinstance(self.exact, bool | np.bool_):
+            raise TypeError(f"exact must be True or False, got {self.exact!r}")
+        # Ranks fill all the bins, where values crowd into a few, so less weight holds as tightly.
+        weight = (0.5 if self.exact else 0.7) if self.weight is None else self.weight
         checked = {
             "sweeps": check_count("sweeps", self.sweeps, high=MAX_SWEEPS),
-            "weight": check_number("weight", self._weight, low=0),
+            "weight": check_number("weight", weight, low=0),
             "bins": check_count("bins", self.bins, low=2, high=_core.MAX_BINS),
         }
         # NumPy's small integers would overflow later on.
@@ -61,7 +58,7 @@ class ChainNull(NullModel):
             object.__setattr__(self, name, value)
 
     @abstractmethod
-    def encode(self, values: Floats) -> tuple[Floats, Decoder]:
+    def encode(self, values: Floats, rng: np.random.Generator) -> tuple[Floats, Decoder]:
         """The matrix in [0, 1] that the chain randomizes, and the way back from it."""
 
     def prepare(self, table: Table[Floats], columns: Ints | None, run: Run) -> Sampler:
@@ -71,10 +68,11 @@ class ChainNull(NullModel):
         way_out = "pass fewer rows, or hold fewer samples at once with stream()"
         # Encoding takes a few copies of the data, and so does each sample's chain.
         require_memory(5 * _bytes_per_chain(values), type(self).__name__, way_out)
-        unit, decoder = self.encode(values)
+        unit, decoder = self.encode(values, run.generator(4))
         data = to_levels(unit, self.bins)
-        leg = Leg(self.bins, self._weight, self.sweeps, run.kernel_seed(0), run.kernel_seed(1))
-        if self._blurs_target:
+        assert self.weight is not None  # set at creation
+        leg = Leg(self.bins, self.weight, self.sweeps, run.kernel_seed(0), run.kernel_seed(1))
+        if self.exact:
             leg = replace(leg, blur_seed=run.kernel_seed(3))
         backward = replace(leg, seed=run.kernel_seed(2), backward=True)
         hub = walk(backward, data, data, range(1), run.workers).ends[0]

@@ -24,18 +24,15 @@ def common_scales(values: Floats) -> Iterator[Floats]:
     cluster looks like skew, and may have one only on the first.
     """
     # A logarithm would widen the step from a count of 0 to 1 into a valley, so steps go first.
-    scaled = unrounded(np.ascontiguousarray(values[:, np.ptp(values, axis=0) > 0]))
-    for column in scaled.T:
+    columns = np.array(unrounded(values[:, np.ptp(values, axis=0) > 0]).T, order="C")
+    for column in columns:
         column[:] = _standardized(column - np.median(column))
-    yield scaled
-    tails = np.abs(np.quantile(scaled, _TAILS, axis=0))
+    yield np.array(columns.T, order="C")
+    tails = np.abs(np.quantile(columns, _TAILS, axis=1))
     if len(skewed := np.flatnonzero(tails.max(axis=0) > _LEAST_SKEW * tails.min(axis=0))):
-        scaled = scaled.copy()
         for position in skewed:
-            scaled[:, position] = _standardized(
-                _symmetric(scaled[:, position], *tails[:, position])
-            )
-        yield scaled
+            columns[position] = _standardized(_symmetric(columns[position], *tails[:, position]))
+        yield np.array(columns.T, order="C")
 
 
 def _standardized(centred: Floats) -> Floats:

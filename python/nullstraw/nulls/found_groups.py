@@ -1,7 +1,7 @@
-"""The groups of a table, and each row's posterior between its own and its nearest rival."""
+"""The groups of a table, and each row's chances between its own and its nearest rival."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,15 @@ import pandas as pd
 from .. import _core
 from .._engine.grouping import Groups, members_of
 from .._engine.inputs import unnamed_table
-from .._engine.types import Bools, Floats, Ints
+from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
 from ..groups.partition import Partition, reduced
 from ..groups.search import find_groups, first_slice_count, sliced
 from .common_scale import common_scales
-from .sampler import Assignment
-from .tilted_mixture import Fit, Terms, converged
 
 # A row whose pair line gives the rival less chance than this stays in its group. That keeps a
 # border near its valley, which the mixture cannot see if it lies in one column.
 _SETTLED = 1e-4
-# A border that fewer rows than this are expected to cross keeps the chances of its line.
-_FEWEST_CROSSINGS = 0.5
-# This bounds the cost of allowing for correlations inside the groups.
-_MOST_LINKED = 64
 
 
 @dataclass(frozen=True)
@@ -40,12 +34,6 @@ class Sides:
     @property
     def n_groups(self) -> int:
         return int(np.count_nonzero(np.bincount(self.own + 1)[1:] >= _core.FOLDS))
-
-    @property
-    def assignment(self) -> Assignment:
-        if not self.doubt.any():
-            return Assignment.certain(self.own)
-        return Assignment(np.array([self.own, self.rival]), np.array([1 - self.doubt, self.doubt]))
 
 
 Search = Callable[[Floats, Groups | None, Workers], Partition]
@@ -98,37 +86,3 @@ def _sides(values: Floats, batches: Groups | None, search: Search, workers: Work
     is_open = (own >= 0) & (borders.confidence < 1 - _SETTLED)
     doubt = np.minimum(1 - borders.confidence, 1 - _SETTLED)
     return Sides(own, np.where(is_open, borders.rival, own), np.where(is_open, doubt, 0))
-
-
-def posterior(values: Floats, sides: Sides, outcome: Ints | None) -> Assignment:
-    """Refits each border that rows may cross, as a mixture of its two groups. No row is an outlier.
-
-    The lines' own chances would cut skewed groups into slices with dependent columns.
-    """
-    own, rival, doubt = sides.own, sides.rival, sides.doubt.copy()
-    k = max(own.max(), rival.max()) + 1
-    members = members_of(own, k)
-    borders, of_row = np.unique(
-        np.minimum(own, rival) * k + np.maximum(own, rival), return_inverse=True
-    )
-    crossings = np.bincount(of_row, np.minimum(doubt, 1 - doubt))
-    for border in np.flatnonzero(crossings >= _FEWEST_CROSSINGS):
-        a, b = divmod(borders[border], k)
-        rows = np.concatenate([members[a], members[b]])
-        facing, is_a = of_row[rows] == border, own[rows] == a
-        varying = np.ptp(values[rows], axis=0) > 0
-        if min(len(members[a]), len(members[b])) < _core.FOLDS or varying.sum() < 2:
-            continue
-        terms, start = Terms.of(values[rows].T[varying]), facing * doubt[rows]
-        chances = np.where([is_a, ~is_a], 1 - start, start)
-        classes = None if outcome is None else outcome[rows]
-        fit = replace(Fit.starting_at(chances, terms), linked=_most_telling(terms, is_a))
-        chances = converged(terms, fit, classes).chances
-        doubt[rows[facing]] = np.where(is_a, chances[1], chances[0])[facing]
-    return Sides(own, rival, doubt).assignment
-
-
-def _most_telling(terms: Terms, is_a: Bools) -> tuple[int, ...]:
-    """The columns in which two groups differ most."""
-    gaps = terms.by_row[:, 0] @ (is_a - is_a.mean())
-    return tuple(np.argsort(-np.abs(gaps), kind="stable")[:_MOST_LINKED].tolist())

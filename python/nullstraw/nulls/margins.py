@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.types import Floats
+from .. import _core
+from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
 from .chain import ChainNull, Decoder
 from .walks import Levels, from_levels
@@ -12,21 +13,26 @@ from .walks import Levels, from_levels
 
 @dataclass(frozen=True, kw_only=True)
 class Margins(ChainNull):
-    """Random matrices whose rows and columns have nearly the histograms of the data's.
+    """Random matrices whose rows and columns are as high or low as the data's.
 
-    All values are binned over one range, so the columns must be on one scale. Clusters and
-    correlations are not kept, except as far as the histograms imply them.
+    Each column keeps its values, and each row the histogram of its ranks in the columns, so units
+    do not matter. The null hypothesis is that a row's ranks could be in its columns in any order.
 
     Parameters
     ----------
     sweeps : int, default 800
         The chain's steps for each cell, from the data to a hub and again from the hub to each
         sample. `diagnose` tells whether they are enough.
-    weight : float, default 0.7
+    weight : float, optional
         How strongly the histograms are held. A state's probability is proportional to
-        exp(−weight × histogram error). Larger weights need more sweeps.
+        exp(−weight × histogram error). Larger weights need more sweeps. The default is 0.5, or 0.7
+        without `exact`.
     bins : int, default 20
         The histograms' number of bins, from 2 to 20.
+    exact : bool, default True
+        Whether the chain runs on each column's ranks; afterwards each row gets its own ranks back,
+        and each column its own values. False gives the published algorithm, which bins all values
+        over one range and lets them spread out. Use it only to compare with the paper.
 
     References
     ----------
@@ -43,8 +49,26 @@ class Margins(ChainNull):
     (3, 100, 8)
     """
 
-    def encode(self, values: Floats) -> tuple[Floats, Decoder]:
-        return to_unit(values, values), _Rescale(self.bins, values.min(), values.max())
+    def encode(self, values: Floats, rng: np.random.Generator) -> tuple[Floats, Decoder]:
+        if not self.exact:
+            return to_unit(values, values), _Rescale(self.bins, values.min(), values.max())
+        # A constant column says nothing of how high a row is.
+        varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
+        columns = np.array(values.T[varying], order="C")
+        unit = _quantiles(columns, rng)
+        columns.sort()
+        by_row = np.sort((unit * np.iinfo(np.uint16).max).astype(np.uint16), axis=1)
+        return unit, _Exact(values[0].copy(), varying, by_row, columns)
+
+
+def _quantiles(columns: Floats, rng: np.random.Generator) -> Floats:
+    """Each value's place in its column, as rows × columns. Ties are broken at random."""
+    unit = np.empty(columns.shape[::-1])
+    for column, out in zip(columns, unit.T, strict=True):
+        shuffled = rng.permutation(len(column))
+        order = shuffled[np.argsort(column[shuffled], kind="stable")]
+        out[order] = (np.arange(len(column)) + rng.random(len(column))) / len(column)
+    return unit
 
 
 def to_unit(values: Floats, reference: Floats) -> Floats:
@@ -63,3 +87,22 @@ class _Rescale:
 
     def decode(self, states: Levels, out: Floats, workers: Workers) -> None:
         from_levels(states, self.bins, self.low, self.high, out)
+
+
+@dataclass(frozen=True)
+class _Exact:
+    """The chain blurs each row's histogram, which alone would weaken every correlation."""
+
+    first_row: Floats
+    varying: Ints
+    #: Each row's quantiles, and each column's values (one a line), sorted.
+    by_row: Levels
+    by_column: Floats
+
+    def decode(self, states: Levels, out: Floats, workers: Workers) -> None:
+        out[:] = self.first_row
+        quantiles = states.copy()
+        _core.assign_within_rows(quantiles, self.by_row, workers)
+        columns = np.empty((len(states), *self.by_column.shape))
+        _core.assign_by_rank(quantiles, self.by_column, columns, workers)
+        out[:, :, self.varying] = columns.mT

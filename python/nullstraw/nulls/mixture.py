@@ -24,7 +24,8 @@ class Mixture(NullModel):
     """New rows from a Gaussian mixture with diagonal covariances, fitted to the data.
 
     Row i of a sample has nothing to do with row i of the data, so `columns` is refused. The null
-    hypothesis includes the Gaussian shape; `WithinClusters` assumes none.
+    hypothesis includes the Gaussian shape, and that there are at most `max_k` clusters;
+    `WithinClusters` assumes neither.
 
     Parameters
     ----------

@@ -53,27 +53,11 @@ class PCARand(ChainNull):
     True
     """
 
-    exact: bool = True
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.exact, bool | np.bool_):
-            raise TypeError(f"exact must be True or False, got {self.exact!r}")
-        super().__post_init__()
-
-    @property
-    def _blurs_target(self) -> bool:
-        return bool(self.exact)
-
-    @property
-    def _weight(self) -> float:
-        # Ranks fill all the bins, where scores crowd into a few, so less weight holds as tightly.
-        return 0.5 if self.weight is None and self.exact else super()._weight
-
     @property
     def keeps_covariance(self) -> bool:
         return bool(self.exact)
 
-    def encode(self, values: Floats) -> tuple[Floats, Decoder]:
+    def encode(self, values: Floats, rng: np.random.Generator) -> tuple[Floats, Decoder]:
         pca = principal_components(values)
         extent = np.abs(pca.scores).max(axis=0)
         if self.exact:

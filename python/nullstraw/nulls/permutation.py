@@ -23,7 +23,7 @@ class Permutation(NullModel):
     ----------
     axis : {0, 1, None}, default 0
         Whether to shuffle within each column (0), within each row (1), or across the whole matrix
-        (None). The last two need columns on one scale.
+        (None). The last two also say that all columns have one distribution, and so one unit.
 
     Examples
     --------

@@ -15,8 +15,8 @@ from .._engine.run import Run
 from .._engine.types import Floats, Ints
 from ..clustering.distinct import check_cluster_count
 from .base import NullModel
-from .found_groups import full_search, posterior, quick_search, sides_by_stratum
-from .latent_classes import fit_classes
+from .found_groups import full_search, quick_search, sides_by_stratum
+from .latent_classes import found_classes, given_classes
 from .sampler import Assignment, Sampler, on_columns
 from .shuffle import ShuffleSampler
 
@@ -31,14 +31,14 @@ class WithinClusters(NullModel):
     Parameters
     ----------
     clusters : array-like or int, optional
-        By default, the clusters are the groups that valleys in the density divide, however many
-        there are. Clusters too close for a valley cannot be told from a correlation; if you know of
-        them, give their number, and a mixture of that many is fitted. Too many absorb real
-        correlations, and too few leave correlations that clusters explain.
+        By default, the clusters are those that the data show, however many there are: groups that
+        valleys in the density divide, and inside them, overlapping classes that explain the rows
+        better than a continuous factor does. With a number, a mixture of that many is fitted, and
+        the null hypothesis is that so many clusters explain all dependence.
 
         For groups known beforehand, give a label for each row. Rows labelled −1 or missing stay as
-        they are, but −1 and +1 alone are two groups. Never pass labels that were fitted to the same
-        data: they cut overlapping clusters into slices, inside which columns are dependent.
+        they are, but −1 and +1 alone are two groups. Labels that were fitted to the same data
+        cut overlapping clusters into slices, and the test then finds the dependence inside those.
     strata : array-like, optional
         A batch or donor for each row. Values then stay inside their stratum as well, and each
         stratum may have clusters of its own.
@@ -132,10 +132,10 @@ class WithinClusters(NullModel):
                 None if outcome is None else outcome[rows[kept]],
             )
             if self.clusters is None:
-                fit = posterior(values, sides[kept], classes)
+                fit = found_classes(values, sides[kept], classes, run.workers)
             else:
-                rng = run.generator(stratum)
-                fit = fit_classes(values, self.clusters, sides[kept].assignment, classes, rng)
+                seed = run.kernel_seed(stratum)
+                fit = given_classes(values, self.clusters, sides[kept], classes, seed, run.workers)
             fits.append((rows[kept], fit))
         return _joined(fits, len(strata)), max(len(np.unique(fit.clusters)) for _, fit in fits)
 

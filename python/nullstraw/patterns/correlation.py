@@ -101,8 +101,6 @@ class CorrelationResult(Result):
         )
         if self.n_clusters is not None:
             text += f" Clusters fitted: {self.n_clusters}."
-        if self.n_clusters == 1 and getattr(self.settings["null"], "clusters", 1) is None:
-            text += " If you know of clusters that no valley divides, give their number."
         text += self._reversals()
         if n_untested := len(self.pvalue) - n_tests:
             text += f" {n_untested:,} pairs have a constant column and were not tested."

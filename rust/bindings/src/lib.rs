@@ -8,6 +8,7 @@ mod groups;
 mod jackstraw;
 mod leiden;
 mod margins;
+mod mixture;
 mod pca;
 mod rank_sums;
 mod shuffle;
@@ -19,6 +20,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     shuffle::register(module)?;
     leiden::register(module)?;
     margins::register(module)?;
+    mixture::register(module)?;
     clustering::register(module)?;
     groups::register(module)?;
     jackstraw::register(module)?;

@@ -60,10 +60,24 @@ fn assign_by_rank(
     })
 }
 
+#[pyfunction]
+fn assign_within_rows(
+    py: Python<'_>,
+    mut levels: PyReadwriteArray3<u16>,
+    ascending: PyReadonlyArray2<u16>,
+    workers: Workers,
+) -> PyResult<()> {
+    let (levels, ascending) = (levels.as_slice_mut()?, ascending.as_array());
+    workers.run(py, |context| {
+        ranks::assign_within_rows(levels, ascending, context)
+    })
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CHAIN_LANES", margins::CHAINS)?;
     module.add("LEVELS_PER_BIN", margins::LEVELS_PER_BIN)?;
     module.add("MAX_BINS", margins::MAX_BINS)?;
     module.add_function(wrap_pyfunction!(walk_margins, module)?)?;
+    module.add_function(wrap_pyfunction!(assign_within_rows, module)?)?;
     module.add_function(wrap_pyfunction!(assign_by_rank, module)?)
 }

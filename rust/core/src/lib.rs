@@ -8,6 +8,7 @@ pub mod kmeans;
 pub mod leiden;
 pub mod margins;
 pub mod medoids;
+pub mod mixture;
 pub mod parallel;
 pub mod pca;
 pub mod rank_sums;

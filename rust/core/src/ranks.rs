@@ -1,4 +1,4 @@
-//! Gives each column of a chain's state a set of values, by rank.
+//! Gives each column or row of a chain's state a set of values, by rank.
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
 use rayon::prelude::*;
@@ -31,6 +31,31 @@ pub fn assign_by_rank(
         sort_by_byte(spare, entries, 8);
         for (entry, &value) in entries.iter().zip(sorted.row(column)) {
             out[(entry >> 16) as usize] = value;
+        }
+        Ok(())
+    })
+}
+
+/// Replaces each row of `levels[sample][row][column]` by `sorted[row]`, in the order of its ranks.
+/// Ties rank by column.
+pub fn assign_within_rows(
+    levels: &mut [u16],
+    sorted: ArrayView2<u16>,
+    context: &Context,
+) -> Result<(), Cancelled> {
+    let (n_rows, n_columns) = sorted.dim();
+    let rows = levels.par_chunks_mut(n_columns.max(1)).enumerate();
+    rows.try_for_each_init(Vec::new, |entries, (index, row)| {
+        context.check()?;
+        entries.clear();
+        entries.extend(
+            (0..)
+                .zip(&*row)
+                .map(|(column, &key)| u64::from(key) << 32 | column),
+        );
+        entries.sort_unstable();
+        for (&entry, &value) in entries.iter().zip(sorted.row(index % n_rows)) {
+            row[entry as u32 as usize] = value;
         }
         Ok(())
     })

@@ -41,10 +41,15 @@ def _components(old: Fields) -> Any:
     return build("ComponentsResult", old | {"settings": old["settings"] | {"method": "published"}})
 
 
+def _margins(old: Fields) -> Any:
+    """There was only the published algorithm."""
+    return build("Margins", old | {"exact": False})
+
+
 _UNCHANGED = (
     *("ClassificationResult", "CorrelationResult", "Diagnosis"),
     *("FeatureResult", "KResult", "RandomizationResult", "Groups", "Mixing", "Pi0"),
-    *("InBasis", "Margins", "Mixture", "PCARand", "Permutation", "PreserveComponents"),
+    *("InBasis", "Mixture", "PCARand", "Permutation", "PreserveComponents"),
     *("Fourier", "Wavelet", "Leiden"),
 )
 
@@ -53,6 +58,7 @@ UPGRADES: dict[str, Callable[[Fields], Any]] = {
     "MembershipResult": _membership,
     "Baseline": _baseline,
     "ComponentsResult": _components,
+    "Margins": _margins,
     "SplitResult": _split,
     "WithinClusters": _within_clusters,
 }

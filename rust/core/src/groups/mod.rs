@@ -4,7 +4,7 @@
 //! Nothing here is random but the synthetic rows: the folds are a fixed function of position.
 
 pub mod borders;
-mod cholesky;
+pub(crate) mod cholesky;
 mod kinds;
 mod lanes;
 mod line;
