@@ -160,10 +160,12 @@ def factors() -> Iterator[Row]:
 
 
 def _margins(
-    null: ns.Margins, n_rows: int, row_spread: float, skewed: bool, planted: bool, seed: int
+    null: ns.Margins, n_rows: int, row_spread: float, shape: str, planted: bool, seed: int
 ) -> np.ndarray:
     rng = np.random.default_rng(seed)
-    X = high_and_low_rows(rng, (n_rows, 6), row_spread, skewed=skewed)
+    X = high_and_low_rows(rng, (n_rows, 6), row_spread, skewed=shape == "skewed")
+    if shape == "rounded":
+        X = np.round(stats.zscore(X))
     if planted:
         X[:, 1] += 0.4 * X[:, 1].std() * stats.zscore(X[:, 0])
     return ns.correlation_test(X, null, n_resamples=79, rng=seed, n_jobs=1).pvalue
@@ -172,11 +174,12 @@ def _margins(
 def margins() -> Iterator[Row]:
     """Six columns in very different units. For the power, two of them are also tied directly."""
     for title, *case, n_sets in [
-        ("300 rows, independent", 300, 0, False, 40),
-        ("300 rows, independent and skewed", 300, 0, True, 40),
-        ("300 rows of unequal level", 300, 1, False, 40),
-        ("the same, skewed", 300, 1, True, 40),
-        ("3,000 rows of unequal level", 3000, 1, False, 8),
+        ("300 rows, independent", 300, 0, "plain", 40),
+        ("300 rows, independent and skewed", 300, 0, "skewed", 40),
+        ("300 rows of unequal level", 300, 1, "plain", 40),
+        ("the same, skewed", 300, 1, "skewed", 40),
+        ("the same, rounded to one SD", 300, 1, "rounded", 40),
+        ("3,000 rows of unequal level", 3000, 1, "plain", 8),
     ]:
         plain = _over_data_sets(_margins, n_sets, ns.Margins(), *case, False)
         tied = _over_data_sets(_margins, n_sets // 4, ns.Margins(), *case, True)

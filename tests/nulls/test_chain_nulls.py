@@ -96,19 +96,19 @@ def test_margins_explains_what_the_levels_of_rows_cause(row_spread, tied):
 @given(seed=seeds, n_columns=st.integers(3, 10), exact=st.booleans())
 def test_pcarand_keeps_the_histograms_of_components_and_rows(seed, n_columns, exact):
     X = skewed((300, n_columns), seed)
-    sample = ns.PCARand(exact=exact, sweeps=100).sample(X, 1, rng=seed, n_jobs=1)[0]
+    samples = ns.PCARand(exact=exact, sweeps=100).sample(X, 4, rng=seed, n_jobs=1)
     axes = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[2].T
     axes *= np.sign(stats.skew(X @ axes))
     axes /= np.abs((X - X.mean(axis=0)) @ axes).max(axis=0)
-    before, after = ((each - X.mean(axis=0)) @ axes for each in (X, sample))
+    before, after = ((each - X.mean(axis=0)) @ axes for each in (X, samples))
     bin_width = 2 / 20
-    moved = [np.abs(np.sort(after, axis) - np.sort(before, axis)).mean() for axis in (0, 1)]
+    moved = [np.abs(np.sort(after, axis) - np.sort(before, axis)).mean() for axis in (-2, -1)]
     assert moved[0] < (0.15 if exact else 0.6) * bin_width
     # The weight allows each row about one misplaced value at each edge that it spans. Giving
     # the values back by rank moves them by up to another bin.
     assert moved[1] < (2.2 if exact else 1.2) * bin_width
-    unrelated = np.random.default_rng(seed).permuted(after, axis=0)
-    assert moved[1] < 0.8 * np.abs(np.sort(unrelated, 1) - np.sort(before, 1)).mean()
+    unrelated = np.random.default_rng(seed).permuted(after, axis=-2)
+    assert moved[1] < 0.8 * np.abs(np.sort(unrelated, -1) - np.sort(before, -1)).mean()
     assert np.abs(after - before).mean() > 1.3 * moved[1]
 
 

@@ -8,6 +8,7 @@ from .. import _core
 from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
 from .chain import ChainNull, Decoder
+from .ties import untied_quantiles
 from .walks import Levels, from_levels
 
 
@@ -55,20 +56,10 @@ class Margins(ChainNull):
         # A constant column says nothing of how high a row is.
         varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
         columns = np.array(values.T[varying], order="C")
-        unit = _quantiles(columns, rng)
+        unit = untied_quantiles(columns, rng)
         columns.sort()
         by_row = np.sort((unit * np.iinfo(np.uint16).max).astype(np.uint16), axis=1)
         return unit, _Exact(values[0].copy(), varying, by_row, columns)
-
-
-def _quantiles(columns: Floats, rng: np.random.Generator) -> Floats:
-    """Each value's place in its column, as rows × columns. Ties are broken at random."""
-    unit = np.empty(columns.shape[::-1])
-    for column, out in zip(columns, unit.T, strict=True):
-        shuffled = rng.permutation(len(column))
-        order = shuffled[np.argsort(column[shuffled], kind="stable")]
-        out[order] = (np.arange(len(column)) + rng.random(len(column))) / len(column)
-    return unit
 
 
 def to_unit(values: Floats, reference: Floats) -> Floats:
