@@ -5,14 +5,18 @@ import sys
 from collections.abc import Iterable
 from functools import partial
 
+import anndata
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import scale
 
 import nullstraw as ns
 from benches.baselines.features_sklearn import feature_null
 from benches.harness import Row
 from benches.timing import duration, median_seconds, serial_share
+from testbed.data import DIRECTORY
 from testbed.many_cells import many_cells
+from testbed.markers import genes
 
 QUIET = {"rng": 0, "progress": False}
 LOOP_RESAMPLES = 4
@@ -88,21 +92,27 @@ def serial() -> Iterable[Row]:
         }
 
 
+def _scaled_cells() -> np.ndarray:
+    logs = genes(anndata.read_h5ad(DIRECTORY / "cells" / "pbmc3k.h5ad"))
+    return np.minimum(scale(logs), 10)
+
+
 def components() -> Iterable[Row]:
-    """Against its own full run, which makes 39 permutations and solves the data as well."""
+    """Against parallel analysis, which forms a Gram matrix for each of 39 permutations."""
     for name, X in [
         ("dense 3,000 × 2,000, rank 5 plus noise", planted(3000, 2000)),
         ("20,000 cells × 2,000 sparse genes", many_cells(20_000).X),
         ("sparse 20,000 × 2,000, pure noise", counts(20_000, 2000)),
+        ("2,638 real cells × 1,918 genes, scaled", _scaled_cells()),
     ]:
         call = partial(ns.choose_components, X, **QUIET)
-        made = len(call().null_distribution)
-        default, full = median_seconds(call, partial(call, n_resamples=39), runs=1)
+        count = call().n_components
+        default, published = median_seconds(call, partial(call, method="published"), runs=1)
         yield {
             "choose_components": name,
-            "permutations": str(made),
+            "components": str(count),
             "time": duration(default),
-            "against 39 permutations": f"{full / default:.0f}×",
+            "against the published method": f"{published / default:.0f}×",
         }
 
 

@@ -83,6 +83,7 @@ def columns() -> Iterable[Row]:
             "feature_test, n × 100": (2000, lambda n: _features(planted(n, 100))),
             "feature_test, 100 × n": (1000, lambda n: _features(pd.DataFrame(planted(100, n)))),
             "feature_test, sparse n × 500": (5000, lambda n: _features(counts(n, 500))),
+            "feature_test, 2,000 × n": (150, lambda n: _features(planted(2000, n))),
             "choose_components, n × 100": (5000, lambda n: _components(planted(n, 100))),
             "choose_components, 100 × n": (5000, lambda n: _components(planted(100, n))),
             "choose_components, 2,000 × n": (150, lambda n: _components(planted(2000, n))),

@@ -121,8 +121,9 @@ def test_null_values_are_the_largest_eigenvalues_of_flipped_residuals(shape, sto
     X = planted(shape, 2).clip(0)
     columns, _ = centred_columns(store(X), np.empty((shape[0], 0)), Workers())
     centred = columns.combine(np.eye(shape[1]), Workers())
-    loadings, _, scores = np.linalg.svd(centred, full_matrices=False)
-    noise = replace(Noise.of(columns, scores[:2], loadings.T[:2], Workers()), loudest=(0, 0))
+    loadings, lengths, scores = np.linalg.svd(centred, full_matrices=False)
+    noise = Noise.of(columns, scores[:2], (loadings * lengths).T[:2], Workers())
+    noise = replace(noise, loudest=(0, 0))
     entries = sparse.csr_array(noise.entries)
     residuals = centred - centred @ scores[:2].T @ scores[:2]
     np.testing.assert_allclose(entries.data, residuals[entries.nonzero()], atol=1e-7)

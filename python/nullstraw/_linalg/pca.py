@@ -76,7 +76,9 @@ def leading_axes(values: Any, count: int, workers: Workers) -> Floats:
     columns, varying = centred_columns(values, np.empty((values.shape[0], 0)), workers)
     gram = Gram.of(columns, workers)
     _, vectors = gram.leading(min(count, gram.size), lambda values: 0.01 * values)
-    loadings = vectors if columns.is_tall else _across(columns, vectors, workers)
+    loadings = (
+        vectors if columns.is_tall else orthonormal(columns.project(vectors, workers), workers)
+    )
     axes = np.zeros((len(loadings), values.shape[1]))
     axes[:, varying] = loadings
     return axes
@@ -87,24 +89,17 @@ def leading_scores(values: Any, count: int, workers: Workers) -> Floats:
     columns, _ = centred_columns(values, np.empty((values.shape[0], 0)), workers)
     eigenvalues, vectors = Gram.of(columns, workers).leading(count, lambda values: 1e-12 * values)
     require_rank(eigenvalues, count)
-    span = scores_and_loadings(columns, vectors, workers)[0]
+    span = orthonormal(scores_and_loadings(columns, vectors, workers)[0], workers)
     return left_singular(columns.project(span, workers), workers)[0].T @ span
 
 
 def scores_and_loadings(
     columns: Columns, vectors: Floats, workers: Workers
 ) -> tuple[Floats, Floats]:
-    """Orthonormal rows for the span of each, from eigenvectors of the columns' Gram matrix."""
-    others = _across(columns, vectors, workers)
-    return (others, vectors) if columns.is_tall else (vectors, others)
-
-
-def _across(columns: Columns, vectors: Floats, workers: Workers) -> Floats:
-    if len(vectors) == 0:
-        return np.empty((0, max(columns.body.shape)))
-    return orthonormal(
-        (columns.combine if columns.is_tall else columns.project)(vectors, workers), workers
-    )
+    """Both as rows, from eigenvectors of the Gram matrix. The fit is `loadings.T @ scores`."""
+    if columns.is_tall:
+        return columns.combine(vectors, workers), vectors
+    return vectors, columns.project(vectors, workers)
 
 
 def plane(values: Floats) -> Floats:

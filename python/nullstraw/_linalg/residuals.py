@@ -1,4 +1,4 @@
-"""What a few scores leave of centred columns, kept only where the columns have entries."""
+"""What a few components leave of centred columns, kept only where the columns have entries."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -27,12 +27,11 @@ class Residuals:
     span: Floats
 
     @classmethod
-    def of(cls, columns: Columns, scores: Floats, dtype: type, workers: Workers) -> Self:
-        """`scores` are centred, orthonormal rows."""
-        body = columns.body
-        weights = (
-            columns.project(scores, workers).T if len(scores) else np.empty((len(columns.fits), 0))
-        )
+    def of(
+        cls, columns: Columns, scores: Floats, loadings: Floats, dtype: type, workers: Workers
+    ) -> Self:
+        """The fit is `loadings.T @ scores`."""
+        body, weights = columns.body, loadings.T
         if not isinstance(columns, SparseColumns):
             entries, squares = np.empty((2, *body.shape), dtype)
 

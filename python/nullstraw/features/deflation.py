@@ -13,7 +13,7 @@ from .._engine.workers import Workers
 from .._linalg.columns import Columns
 from .._linalg.eigen import Gram, rank_among
 from .._linalg.pca import scores_and_loadings
-from .noise import LANES, Noise
+from .noise import LANES, Noise, Rival
 
 # Noise in loud rows or columns can make components of its own, ahead of a real one. So the search
 # goes on this far beyond a failure, at the components that lead the next by this factor.
@@ -21,6 +21,9 @@ _LOOK_AHEAD = 20
 _GAP = 1.05
 # One more null value passes the mean of eight by five of their deviations once in about 400 times.
 _CLEAR = 5
+# The first null values say how many components are clear. Later ones only win or lose against one.
+_FIRST_LEEWAY = 1 / 20
+_LATER_LEEWAY = 1 / 4
 _ENTRIES_PER_BATCH = 2**21
 
 
@@ -45,9 +48,10 @@ class Deflation:
     n_resamples: int
     may_stop: bool
     run: Run
-    #: The leading eigenvalues that are known so far, and the vectors of those that are not zero.
+    #: The leading eigenvalues that are known so far, and the factors of those that are not zero.
     values: Floats = field(default_factory=lambda: np.empty(0), init=False)
-    vectors: Floats = field(init=False)
+    scores: Floats = field(init=False)
+    loadings: Floats = field(init=False)
 
     def search(self, most: int) -> tuple[Floats, Floats, Floats]:
         """The leading eigenvalues, their p-values, and their nulls as resamples × components."""
@@ -81,7 +85,7 @@ class Deflation:
         values, vectors = gram.leading(count, allowed)
         rank = rank_among(values)
         self.values = np.where(np.arange(count) < rank, values, 0)
-        self.vectors = vectors[:rank]
+        self.scores, self.loadings = scores_and_loadings(self.columns, vectors[:rank], gram.workers)
 
     def _steps_past_failure(self, stage: int, most: int) -> int:
         """How far it is to the next component that is clear of the noise, or 0 if there is none."""
@@ -93,12 +97,11 @@ class Deflation:
 
     def _test(self, stage: int, *, scouting: bool) -> _Verdict:
         workers, values = self.run.workers, self.values
-        if stage >= min(len(self.vectors), self.columns.n_rows - 2, self.columns.n_columns - 1):
+        if stage >= min(len(self.scores), self.columns.n_rows - 2, self.columns.n_columns - 1):
             # Nothing is left, or one direction alone, which any noise would fill as well.
             null = np.full(self.n_resamples, values[stage])
             return _Verdict(null, np.ones(len(values)), np.inf)
-        scores, loadings = scores_and_loadings(self.columns, self.vectors[:stage], workers)
-        noise = Noise.of(self.columns, scores, loadings, workers)
+        noise = Noise.of(self.columns, self.scores[:stage], self.loadings[:stage], workers)
         may_stop = self.may_stop or scouting
         task = _Flips(noise, values[stage] if may_stop else None, scouting, self.run.child(stage))
         n_groups = -(-self.n_resamples // LANES)
@@ -131,8 +134,8 @@ class _Flips:
 
     def __call__(self, batch: range, workers: Workers) -> tuple[Floats, float]:
         seeds = [self.run.kernel_seed(group) for group in batch]
-        found = self.noise.largest_eigenvalues(
-            seeds, self.rival, workers, until_beaten=self.scouting
-        )
+        leeway = _LATER_LEEWAY if batch.start else _FIRST_LEEWAY
+        rival = None if self.rival is None else Rival(self.rival, leeway, self.scouting)
+        found = self.noise.largest_eigenvalues(seeds, rival, workers)
         workers.advance(len(batch))
         return found

@@ -15,7 +15,7 @@ from .factor_models import Factors, Regression
 from .model import Model
 from .spectrum import Spectrum
 
-_CELLS_PER_BATCH = 2**19
+_CELLS_PER_BATCH = 2**21
 # A column is held out of a model by shuffling it and multiplying it by this.
 # Dropping it would break pipelines that pick columns, and a constant those that scale them.
 _MUTED = 1e-3
@@ -35,7 +35,7 @@ def held_out_statistics(
 ) -> tuple[Floats, Floats]:
     """That of each `tested` column, and that of a permuted copy of each source."""
     # A batch shares a random stream, so its size depends on the data alone.
-    size = max(16, _CELLS_PER_BATCH // (columns.body.size // columns.n_columns + 16 * scorer.width))
+    size = max(16, _CELLS_PER_BATCH // (columns.body.size // columns.n_columns + 64 * scorer.width))
 
     def real(strip: slice) -> Floats:
         return scorer.f_statistics(tested[strip], None, Workers())

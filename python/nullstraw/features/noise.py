@@ -15,6 +15,7 @@ from .._engine.inputs import is_sparse
 from .._engine.types import Floats
 from .._engine.workers import Workers
 from .._linalg.columns import Columns
+from .._linalg.eigen import orthonormal
 from .._linalg.residuals import Residuals
 
 #: The kernel makes this many draws of the signs at once.
@@ -23,6 +24,19 @@ LANES = 8
 _SINGLE_RESOLVES = 1e-5
 _STEPS_BETWEEN_CHECKS = 4
 _MAX_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class Rival:
+    """An eigenvalue of the data, from which null values need only be told apart.
+
+    They may err by `leeway` times their distance from it. If it `must_lead`, nothing more is asked
+    once one of them exceeds it.
+    """
+
+    value: float
+    leeway: float
+    must_lead: bool
 
 
 @dataclass(frozen=True)
@@ -46,10 +60,12 @@ class Noise:
 
     @classmethod
     def of(cls, columns: Columns, scores: Floats, loadings: Floats, workers: Workers) -> Self:
-        """`scores` and `loadings` are orthonormal rows, one for each component."""
+        """Each has a row for each component, and `loadings.T @ scores` is their fit."""
         n_rows, totals = columns.n_rows, columns.sums_of_squares
         is_single = totals.sum() - totals.max() > _SINGLE_RESOLVES * n_rows * totals.max()
-        left = Residuals.of(columns, scores, np.float32 if is_single else np.float64, workers)
+        left = Residuals.of(columns, scores, loadings, np.float32 if is_single else float, workers)
+        if len(scores):
+            scores, loadings = orthonormal(scores, workers), orthonormal(loadings, workers)
         # A residual over one less its leverage is the error of a fit that left its line out.
         row_weights = _unabsorbed(scores, 1 - 1 / n_rows) ** -2
         in_rows, stored_in_rows = left.in_rows()
@@ -71,12 +87,11 @@ class Noise:
         return cls(left.entries, span, loadings, np.sqrt(shape), sizes, stored, loudest)
 
     def largest_eigenvalues(
-        self, seeds: list[int], rival: float | None, workers: Workers, *, until_beaten: bool = False
+        self, seeds: list[int], rival: Rival | None, workers: Workers
     ) -> tuple[Floats, float]:
         """That of `LANES` null matrices for each seed, by Lanczos steps, and their likely error.
 
-        The error is small beside their spread, or else beside their distance from `rival`. With
-        `until_beaten`, it is enough that one of them is known to exceed the rival.
+        The error is small beside their spread, or else small enough for the `rival`.
         """
         matrices = _Flipped.of(self, seeds, workers)
         size = min(self.entries.shape)
@@ -91,12 +106,12 @@ class Noise:
             if step % _STEPS_BETWEEN_CHECKS:
                 continue
             values = _largest_of_tridiagonal(diagonal, beside[:-1])
-            if until_beaten and values.max() > rival:
+            if rival and rival.must_lead and values.max() > rival.value:
                 return values, 0.0
             if before.size:
                 error = max(0.0, float(np.mean(values - before)))
-                distance = 0 if rival is None else abs(rival - values.mean())
-                if error <= max(values.std() / 10, distance / 20, 1e-14 * values.max()):
+                allowed = rival.leeway * np.abs(rival.value - values).min() if rival else 0
+                if error <= max(values.std() / 10, allowed, 1e-14 * values.max()):
                     # Lanczos values rise to their limit, and about their last gain remains.
                     return values + error + self._lost_in_centring(values), error
             before = values

@@ -197,14 +197,14 @@ impl<'a, T: Real> Flipped<'a, T> {
         first: usize,
         sums: &mut [Lanes<T>],
     ) {
-        let length = sums.len();
-        let start = |i: usize| self.starts[line + i] as usize + first;
-        let values: [_; TILE] = from_fn(|i| &self.values[start(i)..][..length]);
-        let signs: [_; TILE] = from_fn(|i| &self.signs[start(i)..][..length]);
-        for (at, slot) in sums.iter_mut().enumerate() {
+        let [a, b, c, d] = from_fn(|i| {
+            let start = self.starts[line + i] as usize + first;
+            self.values[start..].iter().zip(&self.signs[start..])
+        });
+        for (slot, ((a, b), (c, d))) in sums.iter_mut().zip(a.zip(b).zip(c.zip(d))) {
             let mut sum = *slot;
-            for i in 0..TILE {
-                self.add_term(&mut sum, values[i][at], signs[i][at], &weights[i]);
+            for ((&value, &sign), weight) in [a, b, c, d].into_iter().zip(&weights) {
+                self.add_term(&mut sum, value, sign, weight);
             }
             *slot = sum;
         }
