@@ -59,14 +59,14 @@ def many_samples():
         ("optdigits", data.optdigits()[0], 30),
         ("Letter", data.letter()[0], 30),
     ]:
-        for null in ns.Margins(sweeps=sweeps), ns.PCARand(sweeps=sweeps, exact=False):
+        for null in ns.Margins(sweeps=sweeps, exact=False), ns.PCARand(sweeps=sweeps, exact=False):
             yield _against_numba(name, null, X, SAMPLES)
 
 
 def one_sample():
     X, _ = data.blobs(200_000, 50, 10, 6)
-    yield _against_numba("200,000 × 50", ns.Margins(sweeps=20), X, 1)
-    yield _against_numba("Letter", ns.Margins(), data.letter()[0], 1)
+    yield _against_numba("200,000 × 50", ns.Margins(sweeps=20, exact=False), X, 1)
+    yield _against_numba("Letter", ns.Margins(exact=False), data.letter()[0], 1)
 
 
 def _chains_alone(null, X, n):
