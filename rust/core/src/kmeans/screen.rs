@@ -22,6 +22,7 @@ pub struct Screen<'a> {
     centres: Rows<'a>,
     coarse: Coarse,
     longest: f32,
+    scale: f64,
 }
 
 /// The outcome of a search, for each row.
@@ -39,6 +40,7 @@ impl<'a> Screen<'a> {
             centres,
             longest: coarse.longest(0..centres.count()),
             coarse,
+            scale: space.scale,
         }
     }
 
@@ -68,19 +70,20 @@ impl<'a> Screen<'a> {
                 }
                 let (mut labels, first, second) = two_least(simd, &scores);
                 let (own, error) = (tile.lengths() * tile.lengths(), tile.error(self.longest));
-                let slacks = (own + second - error).sqrt() - (own + first + error).sqrt();
+                let mut slacks = (own + second - error).sqrt() - (own + first + error).sqrt();
                 // Not so for the NaN that comes from values too large for float32.
-                let is_clear = slacks.simd_gt(0.0);
-                let mut doubts = !is_clear.to_bitmask() & ((1 << TILE.min(rows.len() - start)) - 1);
+                let is_clear = slacks.simd_gt(0.0).to_bitmask();
+                let mut doubts = !is_clear & ((1 << TILE.min(rows.len() - start)) - 1);
                 while doubts != 0 {
                     let slot = doubts.trailing_zeros() as usize;
-                    let (limit, bar) = (first[slot] + 2.0 * error[slot], barred.map(|b| b[start + slot]));
+                    let (limit, bar) = (first[slot] + 4.0 * error[slot], barred.map(|b| b[start + slot]));
                     let is_out = |label: u32| scores[label as usize][slot] > limit || Some(label) == bar;
-                    labels[slot] = self.nearest(points.exact.row(members[slot] as usize), is_out);
+                    let row = points.exact.row(members[slot] as usize);
+                    (labels[slot], slacks[slot]) = self.decide(row, is_out, own[slot] + limit - error[slot]);
                     doubts &= doubts - 1;
                 }
                 found.labels.extend_from_slice(labels.as_slice());
-                found.slacks.extend_from_slice(is_clear.select(slacks, f32x16::splat(simd, 0.0)).as_slice());
+                found.slacks.extend_from_slice(slacks.as_slice());
             }
         });
         found.labels.truncate(rows.len());
@@ -99,19 +102,20 @@ impl<'a> Screen<'a> {
         }
     }
 
-    /// The first of the centres nearest to `row`, by float64.
+    /// The first of the centres nearest to `row`, and its slack, by float64. The squared distances
+    /// of those that are out are at least `beyond`.
     #[inline(always)]
-    fn nearest(&self, row: &[f64], is_out: impl Fn(u32) -> bool) -> u32 {
-        let mut best = (0, f64::INFINITY);
+    fn decide(&self, row: &[f64], is_out: impl Fn(u32) -> bool, beyond: f32) -> (u32, f32) {
+        let (mut best, mut first, mut second) = (0, f64::INFINITY, f64::INFINITY);
         for label in 0..self.centres.count() as u32 {
             if !is_out(label) {
                 let distance = squared_distance(row, self.centres.row(label as usize));
-                if distance < best.1 {
-                    best = (label, distance);
-                }
+                best = if distance < first { label } else { best };
+                (first, second) = (first.min(distance), second.min(distance.max(first)));
             }
         }
-        best.0
+        let second = (second.sqrt() * self.scale).min(f64::from(beyond).sqrt());
+        (best, (second - first.sqrt() * self.scale).max(0.0) as f32)
     }
 
     /// The nearest centre of each row, for rows that are searched only once.
@@ -207,6 +211,24 @@ mod tests {
                 let found = |barred| assign(rows, centres, barred, &Context::new(level)).unwrap();
                 assert_eq!(found(None), first);
                 assert_eq!(found(Some(&first)), second);
+
+                let space = Space::around(rows);
+                let points = Points {
+                    exact: rows,
+                    coarse: &Coarse::new(rows, &space, level),
+                };
+                let all: Vec<u32> = (0..500).collect();
+                let slacks = Screen::new(centres, &space, level)
+                    .search(points, &all, None)
+                    .slacks;
+                for (row, &slack) in slacks.iter().enumerate() {
+                    let to = |label: u32| {
+                        squared_distance(rows.row(row), centres.row(label as usize)).sqrt()
+                    };
+                    let gap = (to(second[row]) - to(first[row])) * space.scale;
+                    assert!(f64::from(slack) <= gap * (1.0 + 1e-6) + 1e-15);
+                    assert!(slack > 0.0 || gap < 1e-12);
+                }
             }
         }
     }
