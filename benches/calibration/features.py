@@ -255,14 +255,12 @@ def choose_components() -> Iterable[Row]:
 
 
 def real_components() -> Iterable[Row]:
-    """The default's count, and in brackets the published method's."""
     for name, forms in _real_cells():
-        row = {"cells": name}
-        for form, X in forms.items():
-            ours = ns.choose_components(X, rng=0)
-            theirs = ns.choose_components(X, method="published", n_resamples=19, rng=0)
-            row[form] = f"{ours.n_components} ({theirs.n_components})"
-        yield row
+        found = {form: ns.choose_components(X, rng=0) for form, X in forms.items()}
+        found["logs, published"] = ns.choose_components(
+            forms["logs"], method="published", n_resamples=19, rng=0
+        )
+        yield {"cells": name} | {form: str(result.n_components) for form, result in found.items()}
 
 
 TABLES = [feature_test, loud_driver, real_genes, factor_models, choose_components, real_components]

@@ -1,7 +1,9 @@
 import pickle
+import warnings
 from dataclasses import replace
 
 import anndata
+import joblib
 import numpy as np
 import pytest
 from hypothesis import given
@@ -152,7 +154,8 @@ def test_a_large_matrix_is_resampled_until_the_count_is_clear():
     assert (len(quick.null_distribution), len(full.null_distribution)) == (8, 39)
     assert quick.n_components == full.n_components == 4
     np.testing.assert_array_equal(quick.pvalue[:4], full.pvalue[:4])
-    again = ns.choose_components(X, **quick.settings, rng=0, n_jobs=5)
+    with joblib.parallel_config("loky"), warnings.catch_warnings(action="error"):
+        again = ns.choose_components(X, **quick.settings, rng=0, n_jobs=5)
     np.testing.assert_array_equal(again.null_distribution, quick.null_distribution)
 
 

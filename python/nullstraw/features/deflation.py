@@ -1,5 +1,6 @@
 """Tests each principal component against the noise that the ones before it leave."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -104,12 +105,8 @@ class Deflation:
         noise = Noise.of(self.columns, self.scores[:stage], self.loadings[:stage], workers)
         may_stop = self.may_stop or scouting
         task = _Flips(noise, values[stage] if may_stop else None, scouting, self.run.child(stage))
-        n_groups = -(-self.n_resamples // LANES)
-        size = 1 if may_stop else max(1, _ENTRIES_PER_BATCH // (8 * noise.entries.size))
         null, error = np.empty(0), 0.0
-        for more, its_error in self.run.map(
-            task, n_groups, label="choosing components", batch_size=size, threaded=True
-        ):
+        for more, its_error in self._batches(task, f"testing component {stage}"):
             null, error = np.append(null, more)[: self.n_resamples], max(error, its_error)
             bar = max(null.max(), null.mean() + _CLEAR * null.std()) + 3 * error
             n_extreme = np.count_nonzero(null[:, None] >= tie_floor(values), axis=0)
@@ -121,6 +118,17 @@ class Deflation:
             if scouting or (may_stop and least[stage] > self.alpha):
                 break
         return _Verdict(null, monte_carlo_pvalue(n_extreme, null.size), bar)
+
+    def _batches(self, task: "_Flips", label: str) -> Iterator[tuple[Floats, float]]:
+        n_groups = -(-self.n_resamples // LANES)
+        if task.rival is None:
+            size = max(1, _ENTRIES_PER_BATCH // (LANES * task.noise.entries.size))
+            yield from self.run.map(task, n_groups, label=label, batch_size=size, threaded=True)
+            return
+        # Each group says whether another is needed, so none is sent ahead to other machines.
+        with self.run.bar(n_groups, label) as advance:
+            for group in range(n_groups):
+                yield task(range(group, group + 1), Workers(self.run.n_jobs, advance))
 
 
 @dataclass(frozen=True)
