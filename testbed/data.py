@@ -57,7 +57,7 @@ def with_components(rng: np.random.Generator, noise: np.ndarray, strengths: list
 def loud_counts(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
     """Unscaled counts, whose first fifth follow a hidden variable.
 
-    The first column and the last, which is noise, are each louder than all the others together.
+    The first column and the last, which is noise, are each louder than all the quiet ones together.
     """
     means = rng.lognormal(1, 0.5, shape[1])
     means[[0, -1]] = 300, 3000
