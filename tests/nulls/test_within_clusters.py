@@ -284,3 +284,18 @@ def test_bad_clusters_and_strata_are_refused(arguments, message):
     X = np.arange(6).reshape(3, 2).repeat(2, axis=0)
     with pytest.raises((ValueError, TypeError), match=message):
         ns.WithinClusters(*arguments).sample(X, 1)
+
+
+def test_binary_columns_show_a_factor_and_not_their_two_classes():
+    rng = np.random.default_rng(0)
+    factor = 0.7 * rng.normal(size=(600, 1)) + rng.normal(size=(600, 8)) > 0
+    classes = rng.random((600, 8)) < rng.choice([0.15, 0.85], size=(600, 1))
+    found, false = (
+        (
+            ns.correlation_test(X, ns.WithinClusters(), n_resamples=199, rng=0).to_frame().p_high
+            < 0.05
+        )
+        for X in (factor, classes)
+    )
+    assert found.all()
+    assert false.mean() <= 0.15

@@ -10,15 +10,18 @@ from .._engine.types import Floats
 _INSPECTED_ROWS = 2000
 
 
-def unrounded(values: Floats) -> Floats:
+def unrounded(values: Floats, *, binary: bool = False) -> Floats:
     """Spreads the values of each rounded column evenly over the steps that they were rounded to.
 
     A column counts as rounded if most of its values are repeats, as in counts and ratings. A gap
-    over twice as wide as the next one is real, and is not filled; nor is that of a binary column.
+    over twice as wide as the next one is real, and is not filled. That of a column with two
+    values is filled only if `binary`.
     """
     inspected = np.sort(values[:: max(1, len(values) // _INSPECTED_ROWS)], axis=0)
     n_distinct = 1 + np.count_nonzero(np.diff(inspected, axis=0), axis=0)
-    rounded = np.flatnonzero((n_distinct > 2) & (2 * n_distinct < len(inspected)))
+    rounded = np.flatnonzero(
+        (n_distinct > (1 if binary else 2)) & (2 * n_distinct < len(inspected))
+    )
     if len(rounded) == 0:
         return values
     values = values.copy()

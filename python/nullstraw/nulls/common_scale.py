@@ -24,7 +24,8 @@ def common_scales(values: Floats) -> Iterator[Floats]:
     cluster looks like skew, and may have one only on the first.
     """
     # A logarithm would widen the step from a count of 0 to 1 into a valley, so steps go first.
-    columns = np.array(unrounded(values[:, np.ptp(values, axis=0) > 0]).T, order="C")
+    # A binary column that made groups by itself could show no correlation.
+    columns = np.array(unrounded(values[:, np.ptp(values, axis=0) > 0], binary=True).T, order="C")
     for column in columns:
         column[:] = _standardized(column - np.median(column))
     yield np.array(columns.T, order="C")
