@@ -10,13 +10,17 @@ from functools import partial
 import psutil
 
 RUNS = 5
+_LEAST_SECONDS = 0.5
 _clock = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
 
 
 def median_seconds(*calls: Callable[[], object], runs: int = RUNS) -> list[float]:
-    """The median time of each call. They take turns, so that a slow spell hits them alike."""
+    """The median time of each call. They take turns, so that a slow spell hits them alike.
+
+    Quick calls get more runs, since the idle threads of a peer's BLAS spin for a while after it.
+    """
     times: list[list[float]] = [[] for _ in calls]
-    for _ in range(runs):
+    while len(times[0]) < runs or sum(map(sum, times)) < _LEAST_SECONDS:
         for call, taken in zip(calls, times, strict=True):
             start = _clock()
             call()

@@ -61,9 +61,11 @@ def merge(
     members = [rows.astype(np.uint32) for rows in clusters.members]
     cluster_centres = _core.robust_centres(values, members, workers).reshape(len(members), -1)
     state = _Unions(members, cluster_centres.copy())
+    alive = np.empty(0, dtype=np.int64)
     while True:
-        alive = np.unique(state.owners)
-        adjacent = alive[_core.adjacent_pairs(state.centres[alive], workers).reshape(-1, 2)]
+        if len(alive) != len(members) - len(state.joins):
+            alive = state.alive
+            adjacent = alive[_core.adjacent_pairs(state.centres[alive], workers).reshape(-1, 2)]
         if len(unseen := adjacent[~state.apart[adjacent[:, 0], adjacent[:, 1]]]):
             _compare_nearest(state, values, unseen, workers, check)
             continue
@@ -88,6 +90,10 @@ class _Unions:
         self.gaps: dict[tuple[int, int], Comparison] = {}
         self.apart = np.zeros((len(members),) * 2, dtype=bool)
 
+    @property
+    def alive(self) -> Ints:
+        return np.flatnonzero(self.owners == np.arange(len(self.owners)))
+
     def join(self, comparison: Comparison) -> None:
         a, b, members = comparison.left[0], comparison.right[0], self.members
         self.joins.append(comparison)
@@ -111,7 +117,7 @@ def _compare_nearest(
             if is_confounded:
                 confounded.add((a, b))
     pairs = _first_for_both(unseen[np.argsort(distances, kind="stable")].tolist())
-    alive, members = np.unique(state.owners), state.members
+    alive, members = state.alive, state.members
     depths, profiles = _core.valleys(
         values,
         [(members[a], members[b]) for a, b in pairs],

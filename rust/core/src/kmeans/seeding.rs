@@ -2,10 +2,11 @@
 
 use fearless_simd::dispatch;
 use rand::RngExt;
+use rayon::prelude::*;
 
 use crate::parallel::{Cancelled, Context};
 use crate::rng::Stream;
-use crate::rows::{Rows, squared_distance};
+use crate::rows::{Rows, piece_rows, squared_distance};
 
 /// The numbers of `k` rows to start from. Some repeat if there are fewer distinct rows.
 pub fn spread_out(
@@ -21,18 +22,29 @@ pub fn spread_out(
     let mut trials = Vec::new();
     while chosen.len() < k {
         context.check()?;
-        trials.resize(candidates.len() * n, 0.0);
-        dispatch!(context.level, _ => for (index, row) in rows.iter().enumerate() {
-            for (trial, &candidate) in candidates.iter().enumerate() {
-                let distance = squared_distance(row, rows.row(candidate));
-                trials[trial * n + index] = distance.min(gaps[index]);
-            }
+        let (count, mut totals) = (candidates.len(), vec![0.0; candidates.len()]);
+        let piece = piece_rows(rows.width * count);
+        trials.resize(n * count, 0.0);
+        let pieces = trials.par_chunks_mut(piece * count).enumerate();
+        pieces.for_each(|(number, trials)| {
+            dispatch!(context.level, _ => for (index, out) in (number * piece..).zip(trials.chunks_exact_mut(count)) {
+                for (out, &candidate) in out.iter_mut().zip(&candidates) {
+                    *out = squared_distance(rows.row(index), rows.row(candidate)).min(gaps[index]);
+                }
+            });
         });
-        let totals = trials.chunks_exact(n).map(|gaps| gaps.iter().sum::<f64>());
-        let (best, total) = (totals.enumerate())
+        for row in trials.chunks_exact(count) {
+            totals
+                .iter_mut()
+                .zip(row)
+                .for_each(|(sum, gap)| *sum += gap);
+        }
+        let (best, total) = (totals.into_iter().enumerate())
             .min_by(|a, b| a.1.total_cmp(&b.1))
             .expect("there is a candidate");
-        gaps.copy_from_slice(&trials[best * n..][..n]);
+        for (gap, row) in gaps.iter_mut().zip(trials.chunks_exact(count)) {
+            *gap = row[best];
+        }
         chosen.push(candidates[best]);
         candidates = (0..2 + (k as f64).ln() as usize)
             .map(|_| {
