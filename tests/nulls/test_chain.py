@@ -141,12 +141,13 @@ def test_free_steps_are_independent_between_cells_sweeps_and_chains():
             assert np.mean(np.abs(scores) > 5) < 1e-3
 
 
-def test_sorted_rows_are_forgotten():
+@pytest.mark.parametrize("null", [ns.Margins(sweeps=200, exact=False), ns.Margins()])
+def test_sorted_rows_are_forgotten(null):
     # In a fixed order of visits, the two halves would keep their own column histograms.
     X = np.random.default_rng(0).normal(size=(4000, 2))
     X[:2000, 0] += 1
     X[2000:, 1] += 1
-    sample = ns.Margins(sweeps=200).sample(X, 1, rng=0, n_jobs=1)[0]
+    sample = null.sample(X, 1, rng=0, n_jobs=1)[0]
     assert abs(sample[:2000, 0].mean() - sample[2000:, 0].mean()) < 0.15
 
 
