@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 
 X, LABELS = blobs(3000, 20, 8, distance=3)
 MANY = blobs(100_000, 30, 1, distance=0)[0]
-SLICES = (MANY[:, :9] > 0) @ 2 ** np.arange(9)
+SLICES = (MANY[:, :10] > 0) @ 2 ** np.arange(10) % 1000
 
 # Each would run for many seconds.
 LONG = {
@@ -42,7 +42,7 @@ LONG = {
         MANY, None, algorithm=ns.Leiden(metric="manhattan"), **run
     ),
     "features": lambda **run: ns.feature_test(X, 2, n_resamples=10**6, **run),
-    "splits": lambda **run: ns.split_test(MANY, SLICES, **run),
+    "splits": lambda **run: ns.split_test(np.tile(MANY, (3, 2)), np.tile(SLICES, 3), **run),
 }
 
 

@@ -13,7 +13,7 @@ from ..groups.partition import reduced
 from ..groups.search import first_slice_count, sliced
 
 # Each round takes out some of the blur of the first. With four, close groups are often joined.
-_ROUNDS = 8
+_ROUNDS = 6
 # These bound the cost. Columns in different blocks count as independent within a slice.
 _DRAWS = 20
 _BLOCK_COLUMNS = 128
