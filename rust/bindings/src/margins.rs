@@ -2,6 +2,7 @@
 
 use nullstraw_core::margins::{self, Leg};
 use nullstraw_core::ranks;
+use nullstraw_core::simd::Level;
 use numpy::{PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray3};
 use pyo3::prelude::*;
 
@@ -74,7 +75,7 @@ fn assign_within_rows(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("CHAIN_LANES", margins::CHAINS)?;
+    module.add("CHAIN_LANES", margins::most_chains(Level::new()))?;
     module.add("LEVELS_PER_BIN", margins::LEVELS_PER_BIN)?;
     module.add("MAX_BINS", margins::MAX_BINS)?;
     module.add_function(wrap_pyfunction!(walk_margins, module)?)?;

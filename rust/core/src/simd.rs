@@ -11,6 +11,13 @@ pub fn prefetch<T>(row: &[T]) {
     }
 }
 
+/// `level` without AVX-512, for work that would leave half of such a vector idle.
+pub fn at_most_256_bits(level: Level) -> Level {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let level = level.as_avx2().map_or(level, Level::Avx2);
+    level
+}
+
 /// Every level that this CPU can run, widest first.
 pub fn levels() -> Vec<(&'static str, Level)> {
     let widest = Level::new();

@@ -1,4 +1,4 @@
-//! The state of up to 16 chains that walk together, and their way through the schedule.
+//! The state of some chains that walk together, and their way through the schedule.
 
 use std::iter::repeat_n;
 use std::ops::Range;
@@ -27,11 +27,11 @@ pub struct Group {
 /// A row's or column's count in each bin, less the target's.
 type Surplus = [i32; 2 * EDGE_PAIRS];
 
-/// The first bin's lower edge only fills a pair: its drift is always 0.
+/// The last bin's upper edge only fills a pair: its drift is always 0.
 fn push_drift(drift: &mut Vec<Pair>, surplus: &Surplus, chains: usize) {
     let mut below = 0;
     for &[even, odd] in surplus.as_chunks().0 {
-        drift.extend(repeat_n([below, below + even], chains));
+        drift.extend(repeat_n([below + even, below + even + odd], chains));
         below += even + odd;
     }
 }
@@ -85,8 +85,10 @@ impl Group {
             for line in drifts.chunks_mut(EDGE_PAIRS * chains) {
                 for edge in 1..usize::from(leg.bins) {
                     let offset = geometric() - geometric();
-                    let pairs = &mut line[edge / 2 * chains..][..chains];
-                    pairs.iter_mut().for_each(|pair| pair[edge % 2] += offset);
+                    let pairs = &mut line[(edge - 1) / 2 * chains..][..chains];
+                    pairs
+                        .iter_mut()
+                        .for_each(|pair| pair[(edge - 1) % 2] += offset);
                 }
             }
         }

@@ -20,7 +20,8 @@ use rayon::prelude::*;
 use crate::parallel::{Cancelled, Context};
 use group::Group;
 use step::Rule;
-pub use step::{CHAINS, LEVELS_PER_BIN, MAX_BINS};
+pub use step::{LEVELS_PER_BIN, MAX_BINS};
+pub use tile::most_chains;
 
 /// One leg of the chain.
 #[derive(Debug, Clone, Copy)]
@@ -64,7 +65,7 @@ pub fn walk<'a>(
     }
     let rule = Rule::new(leg.bins, leg.weight);
     let per_thread = ends.len_of(Axis(0)).div_ceil(rayon::current_num_threads());
-    let size = per_thread.clamp(1, CHAINS);
+    let size = per_thread.clamp(1, most_chains(context.level));
     let groups: Vec<_> = ends.axis_chunks_iter_mut(Axis(0), size).collect();
     let outcomes = groups.into_par_iter().enumerate().map(|(index, ends)| {
         let first = first + (index * size) as u64;

@@ -1,7 +1,7 @@
 //! One Metropolis-Hastings step on each of a vector of cells that share no drift.
 //!
-//! Edge e is the lower edge of bin e. A lane has 16 bits. A step crosses at most two bin edges, and then one is even and the other is
-//! odd: whatever belongs to an edge lies in the lane's first or second byte, by its parity.
+//! Edge e is the lower edge of bin e. A step crosses at most two edges, and then one is odd and the
+//! other even. A lane has 16 bits: the first byte is for the odd edge, and the second for the even.
 //!
 //! A step has three phases. Each is short enough for the processor to overlap it with the same
 //! phase of other cells, which one long chain of dependent instructions would prevent.
@@ -12,12 +12,10 @@ use fearless_simd::prelude::*;
 
 use super::schedule::TILE_COLUMNS;
 
-/// The most chains that walk together. With more, a tile's state would overflow the nearest cache.
-pub const CHAINS: usize = 16;
-/// The lanes of the widest vector.
+/// The lanes of the widest vector, and so the most chains that walk together.
 pub const WIDEST: usize = 32;
 /// The lanes of a tile: one for each column of each chain.
-pub const TILE_LANES: usize = TILE_COLUMNS * CHAINS;
+pub const TILE_LANES: usize = TILE_COLUMNS * WIDEST;
 pub const MAX_BINS: u16 = 20;
 pub const EDGE_PAIRS: usize = MAX_BINS as usize / 2;
 const BIN_SHIFT: u32 = 11;
@@ -87,8 +85,12 @@ fn write<S: Simd, V: SimdBase<S>>(vector: V, values: &mut [V::Element], first: u
     vector.store_slice(&mut values[first..first + V::LEN]);
 }
 
-const fn bytes(even: u8, odd: u8) -> i16 {
-    i16::from_ne_bytes([even, odd])
+/// How many odd edges, and how many even ones, lie at or below each level.
+#[inline(always)]
+fn edges_passed<S: Simd>(levels: S::u16s) -> S::i8s {
+    let (odd, even) = (levels + LEVELS_PER_BIN, levels);
+    let [first, second] = [[1, 0], [0, 1]].map(u16::from_ne_bytes);
+    (((odd >> (BIN_SHIFT + 1)) * first) | ((even >> (BIN_SHIFT + 1)) * second)).bitcast()
 }
 
 // The spare cache line keeps the arrays from competing for the same cache sets.
@@ -119,19 +121,18 @@ impl Words {
 #[repr(C, align(64))]
 pub struct Steps {
     keys: [[u16; PADDED]; 2],
-    levels: [u16; PADDED],
+    strides: [i16; PADDED],
     /// In each byte, the plane of the edge that is crossed, and what its drifts would gain.
     pairs: [i16; PADDED],
     changes: [i16; PADDED],
-    /// Half of the largest rise in E that would be accepted.
-    allowance: [i16; PADDED],
+    /// The least rise in E that would be rejected, in one of the lane's bytes.
+    limits: [i16; PADDED],
     /// The rest is the same in every lane. Read from arrays, it keeps products in 16 bits, and
     /// costs the loops no broadcasts.
     span: [i16; WIDEST],
-    last_bin: [i16; WIDEST],
+    last_level: [u16; WIDEST],
     chances: [[i16; WIDEST]; 2],
     numbers: [[i8; 2 * WIDEST]; EDGE_PAIRS],
-    even_ones: [u8; 2 * WIDEST],
     factors: [[u16; WIDEST]; 2],
     offsets: [[u16; WIDEST]; 2],
 }
@@ -140,16 +141,15 @@ impl Steps {
     pub fn new(rule: Rule) -> Self {
         Self {
             keys: [[0; PADDED]; 2],
-            levels: [0; PADDED],
+            strides: [0; PADDED],
             pairs: [0; PADDED],
             changes: [0; PADDED],
-            allowance: [0; PADDED],
+            limits: [0; PADDED],
             numbers: from_fn(|number| [number as i8; _]),
-            even_ones: from_fn(|byte| u8::from(byte % 2 == 0)),
             factors: [[0; _]; _],
             offsets: [[0; _]; _],
             span: [2 * rule.reach as i16; WIDEST],
-            last_bin: [rule.bins as i16 - 1; WIDEST],
+            last_level: [rule.bins * LEVELS_PER_BIN - 1; WIDEST],
             chances: rule
                 .chances
                 .map(|chance| [(chance ^ 0x8000) as i16; WIDEST]),
@@ -183,17 +183,6 @@ impl Steps {
         (key * factor + read::<S, S::u16s>(simd, &self.offsets[which], 0)).bitcast()
     }
 
-    /// How many even edges, and how many odd ones, lie at or below each level.
-    #[inline(always)]
-    fn edges_passed<S: Simd>(&self, levels: S::u16s) -> S::u8s {
-        let mut counts: S::u8s = ((levels >> BIN_SHIFT) * bytes(1, 1) as u16).bitcast();
-        // This is one instruction: a mean, rounded up.
-        for (count, &extra) in counts.as_mut_slice().iter_mut().zip(&self.even_ones) {
-            *count = ((u16::from(*count) + u16::from(extra) + 1) >> 1) as u8;
-        }
-        counts
-    }
-
     #[inline(always)]
     fn number<S: Simd>(&self, simd: S, number: usize) -> S::i8s {
         read(simd, &self.numbers[number], 0)
@@ -207,11 +196,11 @@ impl Steps {
         for (stride, &span) in stride.as_mut_slice().iter_mut().zip(&self.span) {
             *stride = ((i32::from(*stride) * i32::from(span)) >> 16) as i16;
         }
-        let old: S::u16s = read(simd, levels, lane);
-        let new = old + (stride | 1).bitcast::<S::u16s>();
-        write(new, &mut self.levels, lane);
+        let (old, stride): (S::u16s, _) = (read(simd, levels, lane), stride | 1);
+        let new = old + stride.bitcast::<S::u16s>();
+        write(stride, &mut self.strides, lane);
 
-        let (before, after) = (self.edges_passed::<S>(old), self.edges_passed::<S>(new));
+        let (before, after) = (edges_passed::<S>(old), edges_passed::<S>(new));
         write(
             before.min(after).bitcast::<S::i16s>(),
             &mut self.pairs,
@@ -224,22 +213,19 @@ impl Steps {
             lane,
         );
 
-        // A level below zero has wrapped round, so one comparison finds both ends of the range.
-        let bin: S::i16s = (new >> BIN_SHIFT).bitcast();
-        let outside = bin
-            .simd_gt(read::<S, S::i16s>(simd, &self.last_bin, 0))
-            .to_vector()
-            << 8;
         let easy = luck.simd_lt(read::<S, S::i16s>(simd, &self.chances[0], 0));
         let hard = luck.simd_lt(read::<S, S::i16s>(simd, &self.chances[1], 0));
+        let limit = (easy.to_vector() & 2) + (hard.to_vector() & 2) + 1;
+        // A level below zero has wrapped round, so one comparison finds both ends of the range.
+        let is_inside = new.simd_le(read::<S, S::u16s>(simd, &self.last_level, 0));
         write(
-            outside - easy.to_vector() - hard.to_vector(),
-            &mut self.allowance,
+            is_inside.select(limit, S::i16s::splat(simd, -64)),
+            &mut self.limits,
             lane,
         );
     }
 
-    /// Moves the lanes that accept. Gives −1 for each of the others.
+    /// Moves the lanes that accept, and gives −1 for each of them.
     #[inline(always)]
     pub fn decide<S: Simd, const R: usize, const C: usize>(
         &mut self,
@@ -258,19 +244,18 @@ impl Steps {
         ];
         let both: S::i16s = read(simd, &self.changes, lane);
         let changes: S::i8s = both.bitcast();
-        // The error falls where the change opposes the drift.
-        let downward = changes.simd_gt(0).to_vector();
-        let row_falls = (rows.pick(simd, bits) ^ downward).simd_gt(downward);
-        let column_falls = (columns.pick(simd, bits) ^ downward).simd_gt(downward);
-        let rises = row_falls.to_vector() + column_falls.to_vector() + 1;
-        let rises: S::i16s = (rises & !changes.simd_eq(0).to_vector()).bitcast();
-        let half_rise = (rises * bytes(1, 1)) >> 8;
-        let rejected = half_rise.simd_gt(read::<S, S::i16s>(simd, &self.allowance, lane));
-        write(both & !rejected.to_vector(), &mut self.changes, lane);
-        let (old, new): (S::u16s, S::u16s) =
-            (read(simd, levels, lane), read(simd, &self.levels, lane));
-        write(rejected.select(old, new), levels, lane);
-        rejected.to_vector()
+        let limit: S::i8s = read::<S, S::i16s>(simd, &self.limits, lane).bitcast();
+        let (row, column) = (rows.pick(simd, bits), columns.pick(simd, bits));
+        let after = (row + changes).abs() + (column + changes).abs();
+        let accepted = (after - (row.abs() + limit + column.abs())).pairwise_widening_add() >> 15;
+        write(both & accepted, &mut self.changes, lane);
+        let stride = read::<S, S::i16s>(simd, &self.strides, lane) & accepted;
+        write(
+            stride.bitcast::<S::u16s>() + read::<S, S::u16s>(simd, levels, lane),
+            levels,
+            lane,
+        );
+        accepted
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! Sweeps one tile of up to 16 chains, in a layout that fills the lanes for any number of chains.
+//! Sweeps one tile of some chains, in a layout that fills the lanes for any number of chains.
 //!
 //! A lane is one column of one chain. At time t, column j is on row t − j, so the cells of one
 //! time share no row or column, and the outcome is that of a sweep row by row. Lanes list the
@@ -9,10 +9,8 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
 use super::schedule::{TILE_COLUMNS, TILE_ROWS};
-use super::step::{
-    CHAINS, Drifts, EDGE_PAIRS, IDLE, PADDED, Rule, Steps, TILE_LANES, WIDEST, Words,
-};
-use crate::simd::prefetch;
+use super::step::{Drifts, EDGE_PAIRS, IDLE, PADDED, Rule, Steps, TILE_LANES, WIDEST, Words};
+use crate::simd::{at_most_256_bits, prefetch};
 
 /// A drift enters the tile cut off at ±CLAMP, as a byte. Each cell can move it by 1 in all, however
 /// many steps it takes, so a drift that was cut off keeps its sign and no byte overflows. The
@@ -24,10 +22,10 @@ const _: () = assert!(TILE_COLUMNS <= TILE_ROWS && TILE_ROWS < CLAMP as usize);
 const GOLDEN_GAMMA: u64 = 0x9E37_79B9_7F4A_7C15;
 
 const TIMES: usize = TILE_ROWS + TILE_COLUMNS - 1;
-const ROW_PLANE: usize = 2 * (TIMES + TILE_COLUMNS) * CHAINS;
+const ROW_PLANE: usize = 2 * (TIMES + TILE_COLUMNS + 1) * WIDEST;
 const COLUMN_PLANE: usize = 2 * PADDED;
 
-/// The drifts at an even edge and at the next.
+/// The drifts at an odd edge and at the next.
 pub type Pair = [i32; 2];
 
 /// A row of the matrix. Chains vary fastest: `levels[column][chain]`, `drift[pair][chain]`.
@@ -149,6 +147,16 @@ impl Shape {
     }
 }
 
+#[inline(always)]
+fn lanes<S: Simd>(_: S) -> usize {
+    S::u16s::LEN
+}
+
+/// The most chains that walk together. They fill a vector, so that no load straddles two stores.
+pub fn most_chains(level: Level) -> usize {
+    dispatch!(level, simd => lanes(simd))
+}
+
 impl Tile {
     pub fn new(rule: Rule) -> Box<Self> {
         Box::new(Self {
@@ -170,10 +178,14 @@ impl Tile {
         columns: &mut [Column],
         next: &[Row],
     ) -> u64 {
+        let level = match 2 * columns.len() * visit.chain_keys.len() <= WIDEST {
+            true => at_most_256_bits(visit.level),
+            false => visit.level,
+        };
         // With the number of chains a constant, the copies in and out need no inner loops.
-        dispatch!(visit.level, simd => match visit.chain_keys.len() {
+        dispatch!(level, simd => match visit.chain_keys.len() {
             1 => self.visit_chains(simd, 1, visit, rows, columns, next),
-            CHAINS => self.visit_chains(simd, CHAINS, visit, rows, columns, next),
+            chains if chains == lanes(simd) => self.visit_chains(simd, lanes(simd), visit, rows, columns, next),
             chains => self.visit_chains(simd, chains, visit, rows, columns, next),
         })
     }
@@ -249,7 +261,7 @@ impl Tile {
         for sweep in 0..sweeps as usize {
             steps.set_words(simd, words(sweep, 0));
             let mut first_proposed = (shape.columns * shape.chains).div_ceil(width);
-            let (mut proposed, mut rejected) = (0, S::i16s::splat(simd, 0));
+            let mut counts = S::i16s::splat(simd, 0);
             for time in 0..shape.times() {
                 if sweep == 0
                     && let Some(row) = next_rows.get(time)
@@ -260,15 +272,14 @@ impl Tile {
                 let end_busy = (shape.times() - time).min(shape.columns) * shape.chains;
                 // The limits change nothing, but spare the loops their bounds checks.
                 let busy = first_busy / width..end_busy.min(TILE_LANES).div_ceil(width);
-                let slide = time.min(TIMES) * shape.chains.min(CHAINS);
+                let slide = time.min(TIMES) * shape.chains.min(WIDEST);
                 let now = at_time(&mut self.levels, shape, time);
                 for vector in busy.start..first_proposed {
                     steps.propose(simd, vector * width, now);
                 }
                 first_proposed = busy.start;
-                proposed += busy.len() * width;
                 for lane in busy.clone().map(|vector| vector * width) {
-                    rejected -= steps.decide(simd, lane, self.planes.at(slide, lane), now);
+                    counts -= steps.decide(simd, lane, self.planes.at(slide, lane), now);
                 }
                 steps.set_words(simd, words(sweep, time + 1));
                 let next = at_time(&mut self.levels, shape, time + 1);
@@ -278,12 +289,11 @@ impl Tile {
                     steps.propose(simd, lane, next);
                 }
             }
-            let rejected: usize = rejected
+            accepted += counts
                 .as_slice()
                 .iter()
-                .map(|&count| count as usize)
-                .sum();
-            accepted += (proposed - rejected) as u64;
+                .map(|&count| count as u64)
+                .sum::<u64>();
         }
         accepted
     }
@@ -324,7 +334,7 @@ fn load_drift<const N: usize>(
     drift: &[Pair],
     chains: usize,
 ) {
-    let mut bytes = [0; 2 * EDGE_PAIRS * CHAINS];
+    let mut bytes = [0; 2 * EDGE_PAIRS * WIDEST];
     for (byte, whole) in bytes
         .iter_mut()
         .zip(drift[..EDGE_PAIRS * chains].as_flattened())
@@ -343,7 +353,7 @@ fn store_drift<const N: usize>(
     drift: &mut [Pair],
     chains: usize,
 ) {
-    let mut bytes = [0; 2 * EDGE_PAIRS * CHAINS];
+    let mut bytes = [0; 2 * EDGE_PAIRS * WIDEST];
     for (plane, bytes) in planes.iter().zip(bytes.chunks_exact_mut(2 * chains)) {
         bytes.copy_from_slice(&plane[2 * offset..][..2 * chains]);
     }
