@@ -11,6 +11,8 @@ use crate::simd::{Level, prefetch};
 pub const TILE: usize = 16;
 /// Each row is scaled to this length. No cell then overflows 16 bits, and no product 32.
 const STEPS: f32 = 32_000.0;
+/// A tile reads four words at a time, and so this many past the end.
+const SPARE: usize = 3;
 
 /// Coordinates in which the data are near zero and of size one, as rounding needs.
 #[derive(Clone)]
@@ -105,9 +107,8 @@ impl Coarse {
     ) {
         let width = space.origin.len();
         let (piece, stride) = (piece_rows(width), 1 + width.div_ceil(2));
-        // A tile reads four words at a time, and so up to three past the end.
-        if self.words.len() != count * stride + 3 {
-            self.words = vec![0; count * stride + 3];
+        if self.words.len() != count * stride + SPARE {
+            self.words = vec![0; count * stride + SPARE];
         }
         self.stride = stride;
         (self.words[..count * stride]
@@ -199,27 +200,27 @@ impl<S: Simd> Tile<S> {
     }
 
     /// For each of `N` rows of `others` from `first` on: the squared distances to it, less the
-    /// squared lengths of the tile's rows.
+    /// squared lengths of the tile's rows. The last row stands in for any beyond it.
     #[inline(always)]
     pub fn scores<const N: usize>(&self, others: &Coarse, first: usize) -> [f32x16<S>; N] {
         let (simd, stride) = (self.simd, self.stride);
         let own = &self.words.as_flattened()[1..stride];
-        let mut rows: [&[i32]; N] = [&[]; N];
+        let (mut rows, last): ([&[i32]; N], _) = ([&[]; N], others.words.len() - SPARE - stride);
         for (slot, row) in rows.iter_mut().enumerate() {
-            *row = &others.words[(first + slot) * stride + 1..][..own.len()];
+            *row = &others.words[last.min((first + slot) * stride)..][..own.len() + 1];
         }
         let mut products = [i32x16::splat(simd, 0); N];
         for word in 0..own.len() {
             let cells: i16x32<S> = own[word][0].combine(own[word][1]).bitcast();
             for slot in 0..N {
-                let other: i16x32<S> = i32x16::splat(simd, rows[slot][word]).bitcast();
+                let other: i16x32<S> = i32x16::splat(simd, rows[slot][word + 1]).bitcast();
                 products[slot] += cells.pairwise_dot_product(other);
             }
         }
         let weights = self.lengths() * (2.0 / (STEPS * STEPS));
         let mut scores = [weights; N];
         for slot in 0..N {
-            let (length, product) = (others.length(first + slot), products[slot]);
+            let (length, product) = (f32::from_bits(rows[slot][0] as u32), products[slot]);
             let along = weights * product.to_float::<f32x16<S>>();
             scores[slot] = (f32x16::splat(simd, length) - along) * length;
         }

@@ -6,7 +6,7 @@ pub use fearless_simd::Level;
 #[inline(always)]
 pub fn prefetch<T>(row: &[T]) {
     let per_line = 64 / size_of::<T>();
-    for line in 0..=(row.len() / per_line).min(8) {
+    for line in 0..(row.len() / per_line + 1).min(9) {
         branches::prefetch_read_data::<T, 0>(row.as_ptr().wrapping_add(line * per_line));
     }
 }

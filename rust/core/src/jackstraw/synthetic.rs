@@ -73,6 +73,8 @@ impl Plan<'_> {
         let own = self.rows.row(row);
         match self.source {
             Source::OwnValues { centred } => {
+                // Draws at random would wait for each line of a long row in turn.
+                own.chunks(64).skip(1).for_each(prefetch);
                 fill(out, stream, |bits| own[below(bits, own.len())]);
                 if centred {
                     let mean = out.iter().sum::<f64>() / out.len() as f64;

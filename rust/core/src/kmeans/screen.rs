@@ -91,15 +91,33 @@ impl<'a> Screen<'a> {
         found
     }
 
+    /// A product waits for the one before it, so as many as the registers hold go together.
     #[inline(always)]
     fn write_scores<S: Simd>(&self, tile: &Tile<S>, out: &mut [f32x16<S>]) {
-        let (groups, rest) = out.as_chunks_mut::<4>();
-        for (number, out) in groups.iter_mut().enumerate() {
-            *out = tile.scores(&self.coarse, 4 * number);
+        let (is_wide, mut first) = (S::f32s::LEN == TILE, 0);
+        while first < out.len() {
+            first += match out.len() - first {
+                9.. if is_wide => self.write_group::<_, 12>(tile, first, out),
+                5.. if is_wide => self.write_group::<_, 8>(tile, first, out),
+                3.. => self.write_group::<_, 4>(tile, first, out),
+                2 => self.write_group::<_, 2>(tile, first, out),
+                _ => self.write_group::<_, 1>(tile, first, out),
+            };
         }
-        for (label, out) in (4 * groups.len()..).zip(rest) {
-            [*out] = tile.scores(&self.coarse, label);
+    }
+
+    #[inline(always)]
+    fn write_group<S: Simd, const N: usize>(
+        &self,
+        tile: &Tile<S>,
+        first: usize,
+        out: &mut [f32x16<S>],
+    ) -> usize {
+        let scores = tile.scores::<N>(&self.coarse, first);
+        for slot in 0..N {
+            out[(first + slot).min(out.len() - 1)] = scores[slot];
         }
+        N
     }
 
     /// The first of the centres nearest to `row`, and its slack, by float64. The squared distances
