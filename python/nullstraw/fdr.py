@@ -256,7 +256,7 @@ def complete_pi0(values: Floats) -> Pi0:
 
     They may stop short of 1 for a good reason: all can lie at the floor that resampling sets.
     """
-    return _estimate_pi0(np.sort(values[~np.isnan(values)]), _LAMBDAS, "smoother")
+    return _estimate_pi0(values[~np.isnan(values)], _LAMBDAS, "smoother")
 
 
 def cautious_pi0(values: Floats) -> Pi0:
@@ -338,10 +338,10 @@ def _guarded_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
     return Pi0(1.0, "truncated") if _stops_short(ranked) else _estimate_pi0(ranked, lambdas, method)
 
 
-def _estimate_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
-    m = ranked.size
-    if m >= _FEWEST_FOR_CURVE and ranked[-1] >= lambdas[-1]:
-        share = (m - np.searchsorted(ranked, lambdas)) / m
+def _estimate_pi0(values: Floats, lambdas: Floats, method: str) -> Pi0:
+    m, large = values.size, np.sort(values[values >= lambdas[0]])
+    if m >= _FEWEST_FOR_CURVE and large.max(initial=-1) >= lambdas[-1]:
+        share = (large.size - np.searchsorted(large, lambdas)) / m
         curve = share / (1 - lambdas)
         if lambdas.size == 1:
             estimate, method = curve[0], "fixed"
@@ -353,7 +353,7 @@ def _estimate_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
             estimate = curve[np.argmin(variance + (curve - np.quantile(curve, 0.1)) ** 2)]
         if estimate > 0:
             return Pi0(min(1.0, estimate), method)
-    return _conservative_pi0(ranked)
+    return _conservative_pi0(values)
 
 
 def _stops_short(ranked: Floats) -> bool:

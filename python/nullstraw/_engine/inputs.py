@@ -13,10 +13,12 @@ from scipy import sparse
 from .grouping import Groups
 from .memory import require_memory
 from .types import Floats, Ints, MatrixLike
+from .workers import Workers, in_strips
 
 # Squares of such values, summed over any matrix that fits in memory, stay finite and normal.
 LARGEST_VALUE = 1e100
 SMALLEST_SCALE = 1e-100
+_CELLS_PER_STRIP = 2**20
 
 Values = TypeVar("Values", covariant=True)
 
@@ -51,7 +53,13 @@ def is_sparse(X: MatrixLike) -> bool:
 
 
 def as_table(
-    X: MatrixLike, *, name: str = "X", min_rows: int = 2, min_columns: int = 1, gaps: bool = False
+    X: MatrixLike,
+    *,
+    name: str = "X",
+    min_rows: int = 2,
+    min_columns: int = 1,
+    gaps: bool = False,
+    workers: Workers | None = None,
 ) -> Table[Floats]:
     """Check `X` and make it dense. Nothing is copied if it is C-ordered float64 already.
 
@@ -63,9 +71,11 @@ def as_table(
     rows, columns = names_of(X)
     values = _as_floats(X.to_pandas() if is_from("pyarrow", X) else X, name, columns)
     table = _named(values, rows, columns, name, min_rows, min_columns)
-    position = _first_bad_value(values.reshape(-1), name)
+    position = _first_bad_value(values.reshape(-1), name, workers)
     if gaps and position is not None:
-        position = _first_bad_value(np.where(np.isnan(values), 0, values).reshape(-1), name)
+        position = _first_bad_value(
+            np.where(np.isnan(values), 0, values).reshape(-1), name, workers
+        )
     if position is not None:
         row, column = divmod(position, values.shape[1])
         raise _bad_cell(table, name, row, column, values[row, column])
@@ -73,7 +83,12 @@ def as_table(
 
 
 def as_sparse_table(
-    X: MatrixLike, *, name: str = "X", min_rows: int = 2, min_columns: int = 1
+    X: MatrixLike,
+    *,
+    name: str = "X",
+    min_rows: int = 2,
+    min_columns: int = 1,
+    workers: Workers | None = None,
 ) -> "Table[sparse.csr_array[np.float64]]":
     """Check a SciPy sparse `X` without making it dense."""
     _require_real(X.dtype, name)
@@ -82,7 +97,7 @@ def as_sparse_table(
         values = values.copy()  # it may share its arrays with X
         values.sum_duplicates()
     table = _named(values, None, None, name, min_rows, min_columns)
-    if (position := _first_bad_value(values.data, name)) is not None:
+    if (position := _first_bad_value(values.data, name, workers)) is not None:
         row = int(np.searchsorted(values.indptr, position, side="right")) - 1
         raise _bad_cell(table, name, row, int(values.indices[position]), values.data[position])
     return table
@@ -201,6 +216,11 @@ def as_pandas(X: MatrixLike) -> Any:
     return X.to_pandas() if is_from("pyarrow", X) and hasattr(X, "schema") else X
 
 
+def inferred(frame: pd.DataFrame) -> pd.DataFrame:
+    """With numbers for the objects that are numbers. pandas 2 would copy a frame that has none."""
+    return frame.infer_objects() if (frame.dtypes == "object").any() else frame
+
+
 def is_from(package: str, thing: object) -> bool:
     """Tells a type's package without importing it."""
     return type(thing).__module__.partition(".")[0] == package
@@ -213,7 +233,7 @@ def _require_real(dtype: Any, name: str) -> None:
 
 def _as_floats(X: MatrixLike, name: str, columns: Any) -> Floats:
     if isinstance(X, pd.DataFrame):
-        X = X.infer_objects()
+        X = inferred(X)
         for column, dtype in X.dtypes.items():
             _require_real(dtype, f"column {column!r} of {name}")
         X = X.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -256,9 +276,13 @@ def _named(
     )
 
 
-def _first_bad_value(values: Floats, name: str) -> int | None:
-    # min and max pass NaN on, and need no temporary array.
-    largest = np.maximum(-values.min(initial=0), values.max(initial=0))
+def _first_bad_value(values: Floats, name: str, workers: Workers | None) -> int | None:
+    def ends(strip: slice) -> tuple[float, float]:
+        # min and max pass NaN on, and need no temporary array.
+        return -values[strip].min(), values[strip].max()
+
+    found = in_strips(ends, values.size, _CELLS_PER_STRIP, workers or Workers())
+    largest = np.max(list(found), initial=0)
     if 0 < largest < SMALLEST_SCALE:
         raise ValueError(f"the largest value of {name} is {largest:g}; scale it up")
     return None if largest <= LARGEST_VALUE else int(np.argmin(np.abs(values) <= LARGEST_VALUE))

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from .types import Floats
-from .workers import Workers
+from .workers import Workers, in_strips
 
 # Statistics closer than this, relative to their size, differ by rounding alone.
 TIE_TOLERANCE = 1e-10
 _STATISTICS_AT_ONCE = 2**15
-_MOST_PIECES = 8
 
 
 def tie_floor(observed: Any) -> Floats:
@@ -27,18 +26,28 @@ def monte_carlo_pvalue(n_extreme: Any, n_null: Any) -> Floats:
 
 def pooled_pvalues(observed: Floats, null: Floats, n_threads: int = 1) -> Floats:
     """Upper-tail p-values of many statistics against one pool of null values."""
-    workers, size = Workers(n_threads), _STATISTICS_AT_ONCE
-    # Each piece of the null values costs a search for every statistic, so only a few pay.
-    n_pieces = max(1, min(n_threads, _MOST_PIECES, null.size // max(observed.size, size)))
-    pieces = list(workers.map(lambda piece, _: np.sort(piece), np.array_split(null, n_pieces)))
-    pvalue = np.empty(observed.size)
+    workers, pvalue = Workers(n_threads), np.empty(observed.size)
+    ascending = _sorted(null, workers)
 
-    def rank(start: int, _: Workers) -> None:
+    def rank(strip: slice) -> None:
         # Searches in ascending order stay in the cache.
-        order = start + np.argsort(observed[start : start + size])
-        floors = tie_floor(observed[order])
-        below = sum(np.searchsorted(piece, floors) for piece in pieces)
+        order = strip.start + np.argsort(observed[strip])
+        below = np.searchsorted(ascending, tie_floor(observed[order]))
         pvalue[order] = monte_carlo_pvalue(null.size - below, null.size)
 
-    list(workers.map(rank, range(0, observed.size, size)))
+    list(in_strips(rank, observed.size, _STATISTICS_AT_ONCE, workers))
     return pvalue
+
+
+def _sorted(values: Floats, workers: Workers) -> Floats:
+    """Quicksort's first cuts give each thread a part of its own."""
+
+    def halves(part: Floats, _: Workers) -> list[Floats]:
+        part.partition(len(part) // 2)
+        return np.split(part, [len(part) // 2])
+
+    parts = [whole := values.copy()]
+    while len(parts) < workers.n_threads and len(parts[0]) > 4 * _STATISTICS_AT_ONCE:
+        parts = [half for both in workers.map(halves, parts) for half in both]
+    list(workers.map(lambda part, _: part.sort(), parts))
+    return whole

@@ -90,3 +90,9 @@ class Workers:
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)
+
+
+def in_strips(work: Callable[[slice], T], size: int, step: int, workers: Workers) -> Iterator[T]:
+    """`work` for each run of `step` in `range(size)`, in order."""
+    strips = [slice(start, start + step) for start in range(0, size, step)]
+    return workers.map(lambda strip, _: work(strip), strips)

@@ -16,9 +16,9 @@ from .. import _core
 from .._engine.inputs import Table, as_sparse_table, as_table
 from .._engine.memory import require_memory
 from .._engine.types import Floats, Ints, MatrixLike
-from .._engine.workers import Workers
+from .._engine.workers import Workers, in_strips
 from .covariates import covariate_basis
-from .products import gram_of_lines, in_strips, product
+from .products import gram_of_lines, product
 
 T = TypeVar("T")
 
@@ -77,7 +77,7 @@ class Columns(ABC):
     def project(self, vectors: Floats, workers: Workers) -> Floats:
         """The inner product of each vector with each column."""
 
-    def arranged(self, vectors: Floats) -> Floats:
+    def arranged(self, vectors: Floats, workers: Workers) -> Floats:
         """`vectors` in the memory order that `project` takes without copying them."""
         return vectors
 
@@ -143,8 +143,14 @@ class SparseColumns(Columns):
         total = np.zeros((self.gram_size, self.gram_size))
         _core.add_lower_gram(compressed_arrays(lines), compressed_arrays(across), total, workers)
         total[np.diag_indices_from(total)] /= 2
-        total += (lines @ theirs + 0.5 * ours @ (theirs.T @ theirs)) @ ours.T
-        return total + total.T
+        shifts, whole = lines @ theirs + 0.5 * ours @ (theirs.T @ theirs), np.empty_like(total)
+
+        def centre(rows: slice) -> None:
+            total[rows] += shifts[rows] @ ours.T
+
+        over_lines(centre, total, workers)
+        over_lines(lambda rows: np.add(total[rows], total.T[rows], out=whole[rows]), total, workers)
+        return whole
 
     def combine(self, weights: Floats, workers: Workers) -> Floats:
         sums = _times_sparse(weights, self.body, workers)
@@ -161,8 +167,10 @@ class SparseColumns(Columns):
         products += (vectors @ self.basis.T) @ self.offsets.T
         return products
 
-    def arranged(self, vectors: Floats) -> Floats:
-        return np.asfortranarray(vectors)
+    def arranged(self, vectors: Floats, workers: Workers) -> Floats:
+        by_row = np.empty(vectors.shape[::-1])
+        over_lines(lambda rows: np.copyto(by_row[rows], vectors.T[rows]), by_row, workers)
+        return by_row.T
 
     def _shuffle(self, seed: int, workers: Workers) -> None:
         body = self.body
@@ -176,10 +184,10 @@ class SparseColumns(Columns):
             body.data *= np.repeat(self._stretch(unfitted), np.diff(starts))
 
 
-def as_any_table(X: MatrixLike, *, min_rows: int, min_columns: int) -> Table[Any]:
+def as_any_table(X: MatrixLike, workers: Workers, *, min_rows: int, min_columns: int) -> Table[Any]:
     """Check `X`, and leave it sparse if it is."""
     check = as_sparse_table if sparse.issparse(X) else as_table
-    return check(X, min_rows=min_rows, min_columns=min_columns)
+    return check(X, min_rows=min_rows, min_columns=min_columns, workers=workers)
 
 
 def centred_columns(values: Any, covariates: Floats, workers: Workers) -> tuple[Columns, Ints]:

@@ -3,27 +3,16 @@
 BLAS keeps to one thread, and the strips are the same for any number of ours, so the bits are too.
 """
 
-from collections.abc import Callable, Iterator
-from typing import TypeVar
-
 import numpy as np
 
 from .._engine.types import Floats
-from .._engine.workers import Workers
-
-T = TypeVar("T")
+from .._engine.workers import Workers, in_strips
 
 _STRIP = 256
 _FEWEST_STRIPS = 4
 # About half a millisecond, which hides the cost of handing a strip to a thread.
 _PRODUCTS_PER_STRIP = 2**23
 _PRODUCTS_BETWEEN_CHECKS = 2**31
-
-
-def in_strips(work: Callable[[slice], T], size: int, step: int, workers: Workers) -> Iterator[T]:
-    """`work` for each run of `step` in `range(size)`, in order."""
-    strips = [slice(start, start + step) for start in range(0, size, step)]
-    return workers.map(lambda strip, _: work(strip), strips)
 
 
 def product(left: Floats, right: Floats, workers: Workers) -> Floats:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._engine.types import Floats
-from .._engine.workers import Workers
+from .._engine.workers import Workers, in_strips
 from .columns import centred_columns
 from .eigen import orthonormal
 from .pca import is_constant, leading_axes
-from .products import gram_of_lines, in_strips, product
+from .products import gram_of_lines, product
 
 # These find the line between two groups as soon as it stands out far enough for a valley.
 _ITERATIONS = 3

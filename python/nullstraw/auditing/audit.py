@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.inputs import Table, as_pandas, as_table, names_of
+from .._engine.inputs import Table, as_pandas, as_table, inferred, names_of
 from .._engine.run import Run
 from .._engine.threads import single_threaded_libraries
 from .._engine.types import Floats, MatrixLike, Rng
+from .._engine.workers import Workers
 from .._linalg.pca import plane
 from .._linalg.subspace import on_axes
 from ..clustering.finding import are_labels, as_clustered, find_labels, is_pipeline
@@ -92,7 +93,7 @@ def audit(
     numbers = compact(X, run.workers) if clusters is None or are_labels(clusters) else X
     if is_pipeline(clusters):
         table, clusters, _ = as_clustered(X, clusters, None, run)
-    elif np.isnan((table := _measurements(numbers)).values.min()):
+    elif np.isnan((table := _measurements(numbers, run.workers)).values.min()):
         versions = Filling.fit(table.values, run.workers).versions
         table = replace(table, values=next(iter(versions())))
     batches = as_strata(strata, table)
@@ -123,15 +124,16 @@ def audit(
     )
 
 
-def _measurements(X: MatrixLike) -> Table[Floats]:
+def _measurements(X: MatrixLike, workers: Workers) -> Table[Floats]:
     """The columns of numbers, gaps and all. One that has no value at all says nothing."""
     rows, columns = names_of(X)
     if columns is not None:
-        frame = as_pandas(X).infer_objects()
-        X = frame.loc[:, [dtype.kind in "biufc" for dtype in frame.dtypes]]
+        X = inferred(as_pandas(X))
+        is_number = [dtype.kind in "biufc" for dtype in X.dtypes]
+        X = X if all(is_number) else X.loc[:, is_number]
         if X.shape[1] == 0:
             raise ValueError(f"X has no column of numbers among {columns[:20].tolist()}")
-    table = as_table(X, gaps=True)
+    table = as_table(X, gaps=True, workers=workers)
     table = replace(table, named=(rows is not None, columns is not None))
     known = ~np.isnan(table.values[0])
     if not known.all():

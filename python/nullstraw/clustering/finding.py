@@ -41,7 +41,7 @@ def as_clustered(
     """
     pipeline = clusters if is_pipeline(clusters) else algorithm
     if not is_pipeline(pipeline):
-        return as_table(X, min_rows=min_rows), clusters, algorithm
+        return as_table(X, min_rows=min_rows, workers=run.workers), clusters, algorithm
     rows, _ = names_of(X)
     seen = X
     while is_pipeline(pipeline):

@@ -163,7 +163,7 @@ def choose_components(
     3
     """
     run = Run.start(rng, n_jobs, progress)
-    table = as_any_table(X, min_rows=3, min_columns=2)
+    table = as_any_table(X, run.workers, min_rows=3, min_columns=2)
     alpha = check_number("alpha", alpha, low=0, high=1, closed=False)
     is_published = check_choice("method", method, ("deflation", "published")) == "published"
     is_large = math.prod(table.shape) > _MANY_CELLS

@@ -8,9 +8,8 @@ import numpy as np
 from .._engine.memory import require_memory
 from .._engine.run import Run
 from .._engine.types import Bools, Floats, Ints
-from .._engine.workers import Workers
+from .._engine.workers import Workers, in_strips
 from .._linalg.columns import Columns
-from .._linalg.products import in_strips
 from .factor_models import Factors, Regression
 from .model import Model
 from .spectrum import Spectrum

@@ -183,7 +183,7 @@ def feature_test(
     (True, True)
     """
     run = Run.start(rng, n_jobs, progress)
-    table = as_any_table(X, min_rows=3, min_columns=2)
+    table = as_any_table(X, run.workers, min_rows=3, min_columns=2)
     n_components = check_count("n_components", n_components)
     is_published = check_choice("method", method, ("held-out", "published")) == "published"
     if pi0 is not None:

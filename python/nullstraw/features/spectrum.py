@@ -51,7 +51,7 @@ class Spectrum:
         # Going back to the data regains the digits of weak components that the Gram matrix lost.
         products = columns.project(span, workers)
         rotation, lengths = left_singular(products, workers)
-        scores = columns.arranged(product(rotation.T, span, workers))
+        scores = columns.arranged(product(rotation.T, span, workers), workers)
         n_empty = max(1e-9, columns.n_rows - 1 - len(scores) - counts.sum())
         return cls(
             eigenvalues=np.pad(lengths**2, (0, len(scores) - len(lengths))),

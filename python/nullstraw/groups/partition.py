@@ -193,7 +193,7 @@ def compact(X: MatrixLike, workers: Workers) -> MatrixLike:
     """A wide sparse matrix is reduced at once, so that it is never made dense."""
     if not (is_sparse(X) and X.ndim == 2 and X.shape[1] > _MOST_COLUMNS):
         return X
-    return reduced(as_sparse_table(X).values, workers)[0]
+    return reduced(as_sparse_table(X, workers=workers).values, workers)[0]
 
 
 def reduced(values: Any, workers: Workers) -> tuple[Floats, Floats | None]:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from .. import _core
-from .._engine.inputs import Table, as_pandas, is_from, is_sparse, matched, names_of
+from .._engine.inputs import Table, as_pandas, inferred, is_from, is_sparse, matched, names_of
 from .._engine.memory import require_memory
 from .._engine.types import Ints, MatrixLike
 from .._engine.workers import Workers
@@ -52,7 +52,7 @@ def as_columns(
         return Columns([_readable(given, workers)], names)
     if isinstance(features, pd.Series) or names_of(features)[0] is not None:
         given = matched(given, table, name="features")
-    return _of_frame(given.infer_objects(), names, workers)
+    return _of_frame(inferred(given), names, workers)
 
 
 def _as_frame_or_matrix(features: MatrixLike) -> Any:
