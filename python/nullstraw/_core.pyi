@@ -124,7 +124,6 @@ REACH: float
 VALLEY_LOOKS: int
 
 def robust_centres(values: Floats, members: list[Codes], workers: Workers) -> Floats: ...
-def adjacent_pairs(centres: Floats, workers: Workers) -> NDArray[np.uintp]: ...
 def valleys(
     values: Floats,
     members: list[tuple[Codes, Codes]],
@@ -135,6 +134,10 @@ def valleys(
 def remoteness(
     values: Floats, fitted: Codes, labels: Codes, k: int, workers: Workers
 ) -> Floats: ...
+
+@final
+class Adjacency:
+    def pairs(self, centres: Floats, workers: Workers) -> NDArray[np.uintp]: ...
 
 @final
 class Lines:

@@ -46,4 +46,4 @@ def test_neighbours_have_no_third_centre_nearer_to_both(levels):
         for a, b in combinations(range(60), 2)
         if gaps[[a, b]].max(axis=0).min() >= gaps[a, b]
     ]
-    assert sorted(_core.adjacent_pairs(centres, Workers()).reshape(-1, 2).tolist()) == wanted
+    assert sorted(_core.Adjacency().pairs(centres, Workers()).reshape(-1, 2).tolist()) == wanted

@@ -91,7 +91,8 @@ def _lines(
     values: Floats, rows: Groups, centres: Floats, n_nearest: int, reach: float, workers: Workers
 ) -> tuple[_core.Lines, Ints]:
     labels, sets = rows.codes.astype(np.uint32), np.flatnonzero(rows.sizes >= _core.FOLDS)
-    adjacent = set(map(tuple, _core.adjacent_pairs(centres[sets], workers).reshape(-1, 2).tolist()))
+    touching = _core.Adjacency().pairs(centres[sets], workers)
+    adjacent = set(map(tuple, touching.reshape(-1, 2).tolist()))
     chosen = sorted(adjacent | _rival_pairs(values, labels, centres, sets, n_nearest, workers))
     pairs = sets[np.array(chosen, dtype=np.int64).reshape(-1, 2)]
     marked = [(pair, key in adjacent) for pair, key in zip(pairs.tolist(), chosen, strict=True)]

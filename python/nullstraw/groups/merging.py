@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -60,35 +61,36 @@ def merge(
     """
     members = [rows.astype(np.uint32) for rows in clusters.members]
     cluster_centres = _core.robust_centres(values, members, workers).reshape(len(members), -1)
-    state = _Unions(members, cluster_centres.copy())
-    alive = np.empty(0, dtype=np.int64)
+    state = _Unions(members, cluster_centres.copy(), workers)
     while True:
-        if len(alive) != len(members) - len(state.joins):
-            alive = state.alive
-            adjacent = alive[_core.adjacent_pairs(state.centres[alive], workers).reshape(-1, 2)]
+        adjacent = state.adjacent
         if len(unseen := adjacent[~state.apart[adjacent[:, 0], adjacent[:, 1]]]):
             _compare_nearest(state, values, unseen, workers, check)
             continue
-        gaps = [state.gaps[a, b] for a, b in adjacent.tolist()]
-        weak = [gap for gap in gaps if strict and gap.pvalue * (len(alive) - 1) >= LEVEL]
-        if not weak:
+        gaps, alive = [state.gaps[a, b] for a, b in adjacent.tolist()], state.alive
+        pvalues = np.array([gap.pvalue for gap in gaps])
+        if not (strict and (is_weak := pvalues * (len(alive) - 1) >= LEVEL).any()):
             owners = np.searchsorted(alive, state.owners)
             return Merging(owners, cluster_centres, state.centres[alive], state.joins, gaps)
-        weak.sort(key=lambda gap: -gap.pvalue)
-        for pair in _first_for_both([(gap.left[0], gap.right[0]) for gap in weak]):
-            state.join(state.gaps[pair])
+        for a, b in _first_for_both(adjacent[is_weak], -pvalues[is_weak]):
+            state.join(state.gaps[a, b])
 
 
 class _Unions:
     """The groups so far. Each has the number of its first cluster."""
 
-    def __init__(self, members: list[Codes], centres: Floats) -> None:
+    def __init__(self, members: list[Codes], centres: Floats, workers: Workers) -> None:
         self.members, self.centres, self.owners = members, centres, np.arange(len(members))
         self.clusters: list[tuple[int, ...]] = [(cluster,) for cluster in range(len(members))]
         self.joins: list[Comparison] = []
         #: The valley that each pair last showed, and whether neither group has grown since.
         self.gaps: dict[tuple[int, int], Comparison] = {}
         self.apart = np.zeros((len(members),) * 2, dtype=bool)
+        self._graph, self._workers = _core.Adjacency(), workers
+
+    @cached_property
+    def adjacent(self) -> Ints:
+        return self._graph.pairs(self.centres, self._workers).reshape(-1, 2).astype(np.int64)
 
     @property
     def alive(self) -> Ints:
@@ -100,9 +102,10 @@ class _Unions:
         self.clusters[a] += self.clusters[b]
         members[a] = np.sort(np.concatenate([members[a], members[b]]), kind="stable")
         self.centres[a] += (self.centres[b] - self.centres[a]) * len(members[b]) / len(members[a])
-        members[b] = members[b][:0].copy()
+        members[b], self.centres[b] = members[b][:0].copy(), np.nan
         self.owners[self.owners == b] = a
         self.apart[a] = self.apart[:, a] = False
+        vars(self).pop("adjacent", None)
 
 
 def _compare_nearest(
@@ -116,7 +119,7 @@ def _compare_nearest(
             distances[i] += before
             if is_confounded:
                 confounded.add((a, b))
-    pairs = _first_for_both(unseen[np.argsort(distances, kind="stable")].tolist())
+    pairs = _first_for_both(unseen, distances)
     alive, members = state.alive, state.members
     depths, profiles = _core.valleys(
         values,
@@ -137,14 +140,12 @@ def _compare_nearest(
             state.join(comparison)
 
 
-def _first_for_both(ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The pairs that come first for both of their groups. They can all be judged at once."""
-    seen: set[int] = set()
-    chosen = []
-    for a, b in ranked:
-        if a not in seen and b not in seen:
-            chosen.append((a, b))
-        seen.update((a, b))
+def _first_for_both(pairs: Ints, keys: Floats) -> list[list[int]]:
+    """The pairs with the least key for both of their groups. They can all be judged at once."""
+    ranked, places = pairs[np.argsort(keys, kind="stable")], np.arange(len(pairs))
+    first = np.full(pairs.max() + 1, len(pairs))
+    np.minimum.at(first, ranked.ravel(), places.repeat(2))
+    chosen: list[list[int]] = ranked[first[ranked].min(axis=1) == places].tolist()
     return chosen
 
 

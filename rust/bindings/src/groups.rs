@@ -29,17 +29,27 @@ fn robust_centres<'py>(
     Ok(centres.into_pyarray(values.py()))
 }
 
-/// The flattened pairs of centres with no third one between them.
-#[pyfunction]
-fn adjacent_pairs<'py>(
-    centres: PyReadonlyArray2<'py, f64>,
-    workers: Workers,
-) -> PyResult<Vector<'py, usize>> {
-    let (rows, py) = (as_rows(&centres)?, centres.py());
-    let pairs = workers.run(py, |context| {
-        Ok(neighbours::adjacent_pairs(rows, context.level))
-    })?;
-    Ok(pairs.into_flattened().into_pyarray(py))
+/// Which centres are next to which. It is quick to ask again once a few of them have moved.
+#[pyclass(module = "nullstraw._core")]
+struct Adjacency(neighbours::Graph);
+
+#[pymethods]
+impl Adjacency {
+    #[new]
+    fn new() -> Self {
+        Self(Default::default())
+    }
+
+    /// The flattened pairs with no third centre between them. A centre of NaN is gone.
+    fn pairs<'py>(
+        &mut self,
+        centres: PyReadonlyArray2<'py, f64>,
+        workers: Workers,
+    ) -> PyResult<Vector<'py, usize>> {
+        let (rows, py) = (as_rows(&centres)?, centres.py());
+        let pairs = workers.run(py, |context| Ok(self.0.pairs(rows, context.level)))?;
+        Ok(pairs.into_flattened().into_pyarray(py))
+    }
 }
 
 /// The depth and the flattened profile of the valley between each of `pairs` of the `centres`.
@@ -191,9 +201,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("REACH", groups::REACH)?;
     module.add("CLOUD_TAIL", valley::TAIL)?;
     module.add("PROFILE_BINS", valley::PROFILE_BINS)?;
+    module.add_class::<Adjacency>()?;
     module.add_class::<Lines>()?;
     module.add_function(wrap_pyfunction!(robust_centres, module)?)?;
-    module.add_function(wrap_pyfunction!(adjacent_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(valleys, module)?)?;
     module.add_function(wrap_pyfunction!(remoteness, module)?)
 }
