@@ -63,6 +63,8 @@ CASES = [
         (([1000], 5, 0, kind, "kmeans", ANY_K), 27)
         for kind in ("t5", "exponential", "uniform", "counts")
     ),
+    (([5000], 30, 0, "exponential", "kmeans", [50]), 20),
+    (([20_000], 3, 0, "counts", "kmeans", [60]), 20),
     (([300] * 3, 10, 10, "normal", "kmeans", range(5, 13)), 32),
     (([300] * 3, 5, 10, "normal", "leiden", [0]), 20),
     (([500] * 2, 5, 5, "normal", "kmeans", range(3, 7)), 20),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.stats import ortho_group
 from sklearn import datasets
 from sklearn.cluster import KMeans
@@ -35,6 +36,23 @@ def test_four_clusters_cut_into_many_are_four_groups(k, n_columns):
 
 def test_300_clusters_are_300_groups():
     assert ns.split_test(*blobs(10_000, 20, 300, 30)).n_groups == 300
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_union_of_crowded_clusters_takes_in_none_that_stands_clear(seed):
+    X, labels = blobs(20_000, 5, 100, 8, seed)
+    centres = np.array([X[labels == label].mean(axis=0) for label in range(100)])
+    clear = np.flatnonzero(np.sort(cdist(centres, centres))[:, 1] > 5)
+    result = ns.split_test(X, labels)
+    assert len(clear) > 0
+    assert not set(clear) & {label for merged in result.merges() for label in merged}
+    assert result.n_groups > 20
+
+
+def test_the_shoulders_between_many_slices_of_a_skewed_cloud_make_no_islands():
+    for seed in range(12):
+        X, _ = clouds(np.random.default_rng(seed), [5000], 30, 0, "exponential")
+        assert ns.split_test(X, KMeans(50, n_init=1, random_state=0).fit_predict(X)).n_groups == 1
 
 
 def test_one_far_row_is_an_outlier_and_is_merged_with_nothing():

@@ -9,6 +9,8 @@ from scipy.stats import norm
 from sklearn.cluster import AgglomerativeClustering
 
 import nullstraw as ns
+from nullstraw import _core
+from nullstraw._engine.workers import Workers
 from testbed.scenarios import clouds, in_a_row
 from tests.reference import groups as naive
 from tests.strategies import LAYOUTS, matrices
@@ -17,11 +19,15 @@ from tests.strategies import LAYOUTS, matrices
 @pytest.mark.parametrize(("sizes", "distance"), [([600, 600], 4), ([1500, 400], 5), ([800] * 2, 2)])
 def test_the_depth_agrees_with_plain_numpy(sizes, distance):
     X, labels = in_a_row(sizes, 3, distance)
-    expected = naive.valley_depth(naive.positions(X, labels == 0), np.random.default_rng(0))
+    expected, dip = naive.valley_depths(naive.positions(X, labels == 0), np.random.default_rng(0))
     result = ns.split_test(X, labels)
     assert result.statistic[0] == pytest.approx(expected, rel=0.1, abs=0.5)
     places = sum(sizes) / (2 * min(sizes))
     assert result.pvalue[0] == pytest.approx(min(1, 3 * places * norm.sf(result.statistic[0])))
+    sides = tuple(np.flatnonzero(labels == side).astype(np.uint32) for side in (0, 1))
+    centres = np.array([X[rows].mean(axis=0) for rows in sides])
+    depths, _ = _core.valleys(X, [sides], centres, [[0, 1]], Workers())
+    assert depths[1] == pytest.approx(dip, rel=0.1, abs=0.5)
 
 
 @pytest.mark.parametrize(("n_columns", "stretch"), [(1, 1), (2, 1), (5, 5), (50, 1), (120, 1)])

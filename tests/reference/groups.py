@@ -19,8 +19,11 @@ def positions(X, first):
     return odds / ((a - b) @ direction)
 
 
-def valley_depth(places, rng):
-    """The largest z-score of the three looks, with standard errors from a Poisson bootstrap."""
+def valley_depths(places, rng):
+    """The largest z-scores of the three looks, for any valley and for a dip below both ends.
+
+    Their standard errors come from a Poisson bootstrap.
+    """
     start, end = np.median(places[places > 0]), np.median(places[places <= 0])
     along = (places - start) / (end - start)
     weights = np.vstack([np.ones(len(along)), rng.poisson(1, (2000, len(along)))])
@@ -28,6 +31,7 @@ def valley_depth(places, rng):
     for at, bandwidth in ((1 / 2, 0.2), (1 / 3, 0.14), (2 / 3, 0.14)):
         kernels = np.exp(-0.5 * ((along[:, None] - [0, at, 1]) / bandwidth) ** 2)
         a, middle, b = (weights @ kernels + 0.5).T
-        dip = ((1 - at) * a**-0.2 + at * b**-0.2) ** -2.5 - middle**0.5
-        depths.append(dip[0] / dip[1:].std())
-    return max(depths)
+        gaps = np.sqrt([((1 - at) * a**-0.2 + at * b**-0.2) ** -5, a, b]) - np.sqrt(middle)
+        depth, *below_ends = gaps[:, 0] / gaps[:, 1:].std(axis=1)
+        depths.append([depth, min(below_ends)])
+    return np.max(depths, axis=0)

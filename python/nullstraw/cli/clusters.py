@@ -16,7 +16,7 @@ from .._engine.result import Result
 from .._engine.types import Floats
 from .._engine.wording import counted, quoted
 from .._linalg.pca import plane
-from ..groups.merging import LEVEL
+from ..groups.valleys import LEVEL
 from ..io import anndata as stored
 from ..io import annotations
 from ..io.source import Source

@@ -1,32 +1,18 @@
 """Joins neighbouring clusters until a valley divides every pair that is left."""
 
-import math
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import ndtr, ndtri
 
 from .. import _core
 from .._engine.grouping import Groups
-from .._engine.types import Codes, Floats, Ints
+from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
-
-LEVEL = 0.05
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Two sets of clusters, and the valley between them."""
-
-    left: tuple[int, ...]
-    right: tuple[int, ...]
-    depth: float
-    pvalue: float
-    profile: Ints
+from .islands import Islands
+from .valleys import LEVEL, Comparison, significance
 
 
 @dataclass(frozen=True)
@@ -59,107 +45,116 @@ def merge(
     So thin slices gather their rows before they meet another kind, and a bridge joins one side.
     If `strict`, the valleys must hold with Bonferroni's allowance for all the groups.
     """
-    members = [rows.astype(np.uint32) for rows in clusters.members]
-    cluster_centres = _core.robust_centres(values, members, workers).reshape(len(members), -1)
-    state = _Unions(members, cluster_centres.copy(), workers)
+    state = _Unions(values, clusters, workers, check)
+    cluster_centres = state.centres.copy()
     while True:
         adjacent = state.adjacent
-        if len(unseen := adjacent[~state.apart[adjacent[:, 0], adjacent[:, 1]]]):
-            _compare_nearest(state, values, unseen, workers, check)
+        if len(undecided := adjacent[~state.apart[*adjacent.T]]):
+            pairs = _first_for_both(undecided, state.distances(undecided))
+            state.compare([(a, b) for a, b in pairs if not state.is_current[a, b]])
+            for a, b in pairs:
+                if not state.apart[a, b]:
+                    state.join(a, b)
             continue
-        gaps, alive = [state.gaps[a, b] for a, b in adjacent.tolist()], state.alive
+        gaps, alive = [state.seen[a, b] for a, b in adjacent.tolist()], state.alive
         pvalues = np.array([gap.pvalue for gap in gaps])
         if not (strict and (is_weak := pvalues * (len(alive) - 1) >= LEVEL).any()):
             owners = np.searchsorted(alive, state.owners)
             return Merging(owners, cluster_centres, state.centres[alive], state.joins, gaps)
         for a, b in _first_for_both(adjacent[is_weak], -pvalues[is_weak]):
-            state.join(state.gaps[a, b])
+            state.join(a, b)
 
 
 class _Unions:
     """The groups so far. Each has the number of its first cluster."""
 
-    def __init__(self, members: list[Codes], centres: Floats, workers: Workers) -> None:
-        self.members, self.centres, self.owners = members, centres, np.arange(len(members))
-        self.clusters: list[tuple[int, ...]] = [(cluster,) for cluster in range(len(members))]
+    def __init__(
+        self, values: Floats, clusters: Groups, workers: Workers, check: BatchCheck | None
+    ) -> None:
+        self.values, self.workers, self.check = values, workers, check
+        self.members = [rows.astype(np.uint32) for rows in clusters.members]
+        k = len(self.members)
+        self.centres = _core.robust_centres(values, self.members, workers).reshape(k, -1)
+        self.owners = np.arange(k)
+        self.clusters: list[tuple[int, ...]] = [(cluster,) for cluster in range(k)]
         self.joins: list[Comparison] = []
-        #: The valley that each pair last showed, and whether neither group has grown since.
-        self.gaps: dict[tuple[int, int], Comparison] = {}
-        self.apart = np.zeros((len(members),) * 2, dtype=bool)
-        self._graph, self._workers = _core.Adjacency(), workers
+        #: Each pair's last comparison, whether neither has grown since, and a valley as well.
+        self.seen: dict[tuple[int, int], Comparison] = {}
+        self.is_current, self.apart = np.zeros((2, k, k), dtype=bool)
+        self._graph = _core.Adjacency()
+        neighbours = self._measured(self.adjacent.tolist())
+        self.islands = Islands(self.centres, neighbours, self._measured)
+        for comparison in neighbours:
+            self._record(comparison)
 
     @cached_property
     def adjacent(self) -> Ints:
-        return self._graph.pairs(self.centres, self._workers).reshape(-1, 2).astype(np.int64)
+        return self._graph.pairs(self.centres, self.workers).reshape(-1, 2).astype(np.int64)
 
     @property
     def alive(self) -> Ints:
         return np.flatnonzero(self.owners == np.arange(len(self.owners)))
 
-    def join(self, comparison: Comparison) -> None:
-        a, b, members = comparison.left[0], comparison.right[0], self.members
-        self.joins.append(comparison)
+    def distances(self, pairs: Ints) -> Floats:
+        offsets = self.centres[pairs[:, 0]] - self.centres[pairs[:, 1]]
+        distances: Floats = np.sqrt(np.vecdot(offsets, offsets))
+        if self.check is not None:
+            distances += [self._checked(a, b)[0] for a, b in pairs.tolist()]
+        return distances
+
+    def compare(self, pairs: list[tuple[int, int]]) -> None:
+        for comparison in self._measured(pairs):
+            is_confounded = self._checked(comparison.left[0], comparison.right[0])[1]
+            self._record(comparison if is_confounded else self.islands.mended(comparison))
+
+    def join(self, a: int, b: int) -> None:
+        members = self.members
+        self.joins.append(self.seen[a, b])
+        self.islands.join(self.seen[a, b])
         self.clusters[a] += self.clusters[b]
         members[a] = np.sort(np.concatenate([members[a], members[b]]), kind="stable")
         self.centres[a] += (self.centres[b] - self.centres[a]) * len(members[b]) / len(members[a])
         members[b], self.centres[b] = members[b][:0].copy(), np.nan
         self.owners[self.owners == b] = a
-        self.apart[a] = self.apart[:, a] = False
+        for known in self.is_current, self.apart:
+            known[a] = known[:, a] = False
         vars(self).pop("adjacent", None)
 
+    def _measured(self, pairs: list[tuple[int, int]]) -> list[Comparison]:
+        if not pairs:
+            return []
+        alive, members, comparisons = self.alive, self.members, []
+        sides, places = [(members[a], members[b]) for a, b in pairs], np.searchsorted(alive, pairs)
+        depths, profiles = _core.valleys(
+            self.values, sides, self.centres[alive], places.tolist(), self.workers
+        )
+        found = depths.reshape(-1, 2).tolist(), profiles.reshape(len(pairs), 2, -1)
+        for (a, b), both, profile in zip(pairs, *found, strict=True):
+            sizes = len(members[a]), len(members[b])
+            (score, pvalue), (_, dip_pvalue) = (significance(depth, *sizes) for depth in both)
+            if self._checked(a, b)[1]:
+                pvalue = dip_pvalue = 1.0
+            sets = self.clusters[a], self.clusters[b]
+            comparisons.append(Comparison(*sets, score, pvalue, profile, dip_pvalue))
+        return comparisons
 
-def _compare_nearest(
-    state: _Unions, values: Floats, unseen: Ints, workers: Workers, check: BatchCheck | None
-) -> None:
-    offsets = state.centres[unseen[:, 0]] - state.centres[unseen[:, 1]]
-    distances, confounded = np.sqrt(np.vecdot(offsets, offsets)), set()
-    if check is not None:
-        for i, (a, b) in enumerate(unseen.tolist()):
-            before, is_confounded = check(state.clusters[a], state.clusters[b], offsets[i])
-            distances[i] += before
-            if is_confounded:
-                confounded.add((a, b))
-    pairs = _first_for_both(unseen, distances)
-    alive, members = state.alive, state.members
-    depths, profiles = _core.valleys(
-        values,
-        [(members[a], members[b]) for a, b in pairs],
-        state.centres[alive],
-        np.searchsorted(alive, pairs).tolist(),
-        workers,
-    )
-    for (a, b), depth, profile in zip(
-        pairs, depths.tolist(), profiles.reshape(len(pairs), 2, -1), strict=True
-    ):
-        score, pvalue = _significance(depth, len(members[a]), len(members[b]))
-        pvalue = 1.0 if (a, b) in confounded else pvalue
-        comparison = Comparison(state.clusters[a], state.clusters[b], score, pvalue, profile)
-        if pvalue < LEVEL:
-            state.gaps[a, b], state.apart[a, b] = comparison, True
-        else:
-            state.join(comparison)
+    def _record(self, comparison: Comparison) -> None:
+        pair = comparison.left[0], comparison.right[0]
+        self.seen[pair], self.is_current[pair] = comparison, True
+        self.apart[pair] = comparison.pvalue < LEVEL
+
+    def _checked(self, a: int, b: int) -> tuple[float, bool]:
+        if self.check is None:
+            return 0.0, False
+        return self.check(self.clusters[a], self.clusters[b], self.centres[a] - self.centres[b])
 
 
-def _first_for_both(pairs: Ints, keys: Floats) -> list[list[int]]:
+def _first_for_both(pairs: Ints, keys: Floats) -> list[tuple[int, int]]:
     """The pairs with the least key for both of their groups. They can all be judged at once."""
     ranked, places = pairs[np.argsort(keys, kind="stable")], np.arange(len(pairs))
     first = np.full(pairs.max() + 1, len(pairs))
     np.minimum.at(first, ranked.ravel(), places.repeat(2))
-    chosen: list[list[int]] = ranked[first[ranked].min(axis=1) == places].tolist()
-    return chosen
-
-
-def _significance(depth: float, *sizes: int) -> tuple[float, float]:
-    """A z-score and a p-value that allows for the search.
-
-    The clustering could have cut the smaller side off at any of n / (2 · its size) places. For
-    rows too few for a line, `depth` is the log of their distance over the cloud's median one.
-    """
-    places, tiny = sum(sizes) / (2 * min(sizes)), sys.float_info.min
-    if min(sizes) >= _core.FOLDS:
-        return depth, min(1.0, max(tiny, places * _core.VALLEY_LOOKS * float(ndtr(-depth))))
-    pvalue = min(1.0, max(tiny, places * math.exp(-_core.CLOUD_TAIL * depth)))
-    return max(0.0, -float(ndtri(pvalue))), pvalue
+    return [(a, b) for a, b in ranked[first[ranked].min(axis=1) == places].tolist()]
 
 
 def as_pairs(merging: Merging) -> tuple[Ints, list[Comparison]]:

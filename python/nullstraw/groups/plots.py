@@ -11,8 +11,8 @@ from .._engine.figures import ACCENT, NULL, OBSERVED, literal, new_figure
 from .._engine.grouping import Groups
 from .._engine.panels import group_colours
 from .._engine.types import Floats, Ints
-from .merging import LEVEL
 from .tree import Branch
+from .valleys import LEVEL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

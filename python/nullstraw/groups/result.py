@@ -15,9 +15,9 @@ from .._engine.result import Result
 from .._engine.types import Floats, Ints
 from .._engine.wording import counted, listed
 from .batches import STRAYS
-from .merging import LEVEL
 from .plots import plot_tree, plot_valleys
 from .tree import Branch, branches
+from .valleys import LEVEL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,7 +6,7 @@ from scipy.special import bdtrc
 from .. import _core
 from .._engine.types import Bools, Codes, Floats
 from ..clustering.kmeans import cluster_means
-from ..groups.merging import LEVEL
+from ..groups.valleys import LEVEL
 from .plan import Frame
 from .study import Outcome, Study
 

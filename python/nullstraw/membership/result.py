@@ -14,8 +14,8 @@ from .._engine.panels import observed_against_null, pip_histogram, pvalue_histog
 from .._engine.result import Result
 from .._engine.types import Bools, Floats, Ints, MatrixLike
 from .._engine.wording import counted, listed
-from ..groups.merging import LEVEL
 from ..groups.result import count_groups, verdict
+from ..groups.valleys import LEVEL
 from .inclusion import null_share
 from .plots import distance_against_null, plot_heatmap, plot_rows
 

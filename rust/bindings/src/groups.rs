@@ -52,7 +52,7 @@ impl Adjacency {
     }
 }
 
-/// The depth and the flattened profile of the valley between each of `pairs` of the `centres`.
+/// The two depths and the profile, all flattened, of the valley between each of `pairs` of the `centres`.
 #[pyfunction]
 fn valleys<'py>(
     values: PyReadonlyArray2<'py, f64>,
@@ -73,7 +73,7 @@ fn valleys<'py>(
         };
         sides.into_par_iter().zip(pairs).map(measure).collect()
     })?;
-    let depths = found.iter().map(|valley| valley.depth);
+    let depths = found.iter().flat_map(|valley| valley.depths);
     let profiles = found.iter().flat_map(|valley| valley.profile.concat());
     Ok((
         depths.collect::<Vec<_>>().into_pyarray(py),

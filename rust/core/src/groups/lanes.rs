@@ -3,7 +3,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use fearless_simd::{Simd, f64x4, f64x8, prelude::*};
+use fearless_simd::{Simd, f64x4, f64x8, prelude::*, u64x8};
 
 use crate::rows::Rows;
 
@@ -55,20 +55,30 @@ pub fn padded<S: Simd>(simd: S, values: &[f64]) -> f64x8<S> {
     f64x8::load_array(simd, lanes)
 }
 
-/// The exponential function to 13 digits, for powers of at most 700 in size.
+/// The exponential function to 13 digits, for powers of at most 700 in size. Each step of its
+/// series waits for the one before, so several vectors take little longer than one.
 #[inline(always)]
-pub fn exp<S: Simd, V: SimdFloat<S, Element = f64>>(power: V) -> V {
+pub fn exp<S: Simd, const N: usize>(powers: [f64x8<S>; N]) -> [f64x8<S>; N] {
     // Adding this rounds a number, and leaves it in the low bits with the bias of an exponent.
     const ROUNDER: f64 = (3_u64 << 51) as f64 + 1023.0;
-    let power = power.max(-700.0).min(700.0);
-    let rounded = power * LOG2_E + ROUNDER;
-    let rest = power - (rounded - ROUNDER) * LN_2;
-    let (mut series, mut coefficient) = (V::splat(power.token(), 0.0), 1.0 / 39_916_800.0);
-    for degree in (0..=11).rev() {
-        series = series * rest + coefficient;
-        coefficient *= f64::from(degree);
+    let (mut rounded, mut rests) = (powers, powers);
+    for (rounded, rest) in rounded.iter_mut().zip(&mut rests) {
+        let power = rest.max(-700.0).min(700.0);
+        *rounded = power * LOG2_E + ROUNDER;
+        *rest = power - (*rounded - ROUNDER) * LN_2;
     }
-    series * (rounded.bitcast::<V::Bits>() << 52).bitcast::<V>()
+    let mut coefficient = 1.0 / 39_916_800.0;
+    let mut series = [f64x8::splat(powers[0].simd, coefficient); N];
+    for degree in (1..=11).rev() {
+        coefficient *= f64::from(degree);
+        for (series, &rest) in series.iter_mut().zip(&rests) {
+            *series = *series * rest + coefficient;
+        }
+    }
+    for (series, rounded) in series.iter_mut().zip(rounded) {
+        *series *= (rounded.bitcast::<u64x8<S>>() << 52).bitcast::<f64x8<S>>();
+    }
+    series
 }
 
 #[cfg(test)]
@@ -81,7 +91,7 @@ mod tests {
     fn exp_agrees_with_the_standard_library() {
         for (_, level) in crate::simd::levels() {
             for power in (-7000..=7000).map(|tenths| f64::from(tenths) * 0.0999) {
-                let found = dispatch!(level, simd => exp(f64x4::splat(simd, power))[0]);
+                let found = dispatch!(level, simd => exp([f64x8::splat(simd, power)])[0][0]);
                 assert!((found / power.exp() - 1.0).abs() < 2e-13, "{power}");
             }
         }

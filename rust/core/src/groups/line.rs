@@ -174,11 +174,19 @@ impl<'a> Side<'a> {
             for start in range.clone().step_by(TILE) {
                 let rows = self.sample.rows_from(start);
                 let odds = rows_times(simd, &std::array::from_fn(|slot| rows.row(slot)), table);
-                let firsts = self.first[start..range.end].iter_mut();
-                for ((first, &weight), odds) in firsts.zip(&self.sample.weights[start..]).zip(odds)
+                let mut against = [base.combine(base); TILE / 2];
+                for (against, two) in against.iter_mut().zip(odds.as_flattened().chunks(TILE)) {
+                    *against = -(f64x8::from_slice(simd, two) + *against)
+                        .max(-CERTAIN)
+                        .min(CERTAIN);
+                }
+                let (against, firsts) = (exp(against), self.first[start..range.end].iter_mut());
+                let against = against.iter().flat_map(|two| two.as_chunks().0);
+                for ((first, &weight), against) in
+                    firsts.zip(&self.sample.weights[start..]).zip(against)
                 {
-                    let odds = (f64x4::load_array(simd, odds) + base).max(-CERTAIN);
-                    let next = f64x4::splat(simd, weight) / (exp(-odds.min(CERTAIN)) + 1.0);
+                    let next =
+                        f64x4::splat(simd, weight) / (f64x4::load_array_ref(simd, against) + 1.0);
                     change += (next - f64x4::load_array_ref(simd, first)).abs();
                     *first = *next;
                 }

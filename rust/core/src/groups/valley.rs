@@ -3,6 +3,8 @@
 use std::f64::consts::SQRT_2;
 use std::sync::LazyLock;
 
+use rayon::prelude::*;
+
 use super::line::Line;
 use super::sample::{Core, FIT_ROWS, Sample};
 use super::spread::Spread;
@@ -24,14 +26,14 @@ const BINS: usize = 8 * PROFILE_BINS;
 pub const PROFILE_BINS: usize = 36;
 
 pub struct Valley {
-    /// A z-score.
-    pub depth: f64,
+    /// A z-score for a dip, or a shoulder too sharp for one cloud; and one for a dip alone.
+    pub depths: [f64; 2],
     /// The rows of each cluster along the line.
     pub profile: [[i64; PROFILE_BINS]; 2],
 }
 
 /// The valley between a pair of groups. If one is too small for a line, the `log_ratio` of its
-/// nearest row, in the other's spread, stands in for the depth.
+/// nearest row, in the other's spread, stands in for the depth, and there is no dip.
 pub fn measure(
     rows: Rows,
     sides: [&[u32]; 2],
@@ -40,7 +42,7 @@ pub fn measure(
     level: Level,
 ) -> Valley {
     let mut valley = Valley {
-        depth: 0.0,
+        depths: [0.0; 2],
         profile: [[0; PROFILE_BINS]; 2],
     };
     let small = usize::from(sides[1].len() < sides[0].len());
@@ -48,7 +50,7 @@ pub fn measure(
     if sides[small].len() < FOLDS {
         if large.len() >= FOLDS {
             let ratios = Spread::fit(rows, large, level).log_ratios(rows, sides[small], 0, level);
-            valley.depth = ratios.into_iter().fold(f64::MAX, f64::min).max(0.0);
+            valley.depths[0] = ratios.into_iter().fold(f64::MAX, f64::min).max(0.0);
         }
         return valley;
     }
@@ -60,15 +62,19 @@ pub fn measure(
     // A valley is made by the cores of the clusters, so all rows past the median count less.
     let cores = Core::of_all(rows, &sides, 1.0, level);
     let tube = Tube::new(centres, pair);
-    for repeat in 0..repeats {
+    let counts_of = |repeat| {
         let samples = both(|side| Sample::new(&cores[side], repeat, level));
         let line = Line::fit(samples.each_ref(), level);
-        let places = both(|side| tube.places(rows, sides[side], &line, repeat, level));
-        let Some(counts) = binned(&places) else {
-            continue;
-        };
-        let depths = (0..LOOKS.len()).map(|look| depth_at(&counts, look));
-        valley.depth += depths.fold(f64::MIN, f64::max) / repeats as f64;
+        binned(&both(|side| {
+            tube.places(rows, sides[side], &line, repeat, level)
+        }))
+    };
+    let deals: Vec<_> = (0..repeats).into_par_iter().filter_map(counts_of).collect();
+    for counts in deals {
+        let looks: [_; LOOKS.len()] = std::array::from_fn(|look| depths_at(&counts, look));
+        for (kind, depth) in valley.depths.iter_mut().enumerate() {
+            *depth += looks.iter().map(|look| look[kind]).fold(f64::MIN, f64::max) / repeats as f64;
+        }
         let merged =
             |side: &[f64; BINS], bin: usize| side.as_chunks::<8>().0[bin].iter().sum::<f64>();
         valley.profile = counts.map(|side| std::array::from_fn(|bin| merged(&side, bin) as i64));
@@ -111,8 +117,9 @@ static WEIGHTS: LazyLock<[[[f64; BINS]; 3]; LOOKS.len()]> = LazyLock::new(|| {
     })
 });
 
-/// A z-score for the count at a look's position lying below the least that one cloud would have.
-fn depth_at(counts: &[[f64; BINS]; 2], look: usize) -> f64 {
+/// Z-scores for the count at a look's position lying below the least that one cloud would have, and
+/// below both ends.
+fn depths_at(counts: &[[f64; BINS]; 2], look: usize) -> [f64; 2] {
     let (exponent, (position, bandwidth)) = (-1.0 / (1.0 + TAIL), LOOKS[look]);
     let count = |weights: &[f64; BINS]| 0.5 + dot(&counts[0], weights) + dot(&counts[1], weights);
     let [start, end, between] = WEIGHTS[look].each_ref().map(count);
@@ -124,9 +131,14 @@ fn depth_at(counts: &[[f64; BINS]; 2], look: usize) -> f64 {
     let least = powers.powf(exponent.recip());
     // The delta method. The root of a count has a variance of 1 / (4√2), and two counts are
     // correlated as far as their kernels overlap.
-    let [a, b] = ends.map(|(count, weight)| weight * (count / least).powf(exponent - 0.5));
     let overlap = |distance: f64| kernel(distance / SQRT_2, bandwidth);
-    let covariances = a * b * overlap(1.0) - a * overlap(position) - b * overlap(1.0 - position);
-    let variance = (1.0 + a * a + b * b + 2.0 * covariances) / (4.0 * SQRT_2);
-    (least.sqrt() - between.sqrt()) / variance.sqrt()
+    let z_score = |least: f64, [a, b]: [f64; 2]| {
+        let covariances =
+            a * b * overlap(1.0) - a * overlap(position) - b * overlap(1.0 - position);
+        let variance = (1.0 + a * a + b * b + 2.0 * covariances) / (4.0 * SQRT_2);
+        (least.sqrt() - between.sqrt()) / variance.sqrt()
+    };
+    let slopes = ends.map(|(count, weight)| weight * (count / least).powf(exponent - 0.5));
+    let dip = z_score(start, [1.0, 0.0]).min(z_score(end, [0.0, 1.0]));
+    [z_score(least, slopes), dip]
 }

@@ -87,7 +87,7 @@ impl Borders {
             distance = distance.min(border.distance(place, group) - (half_gap - extent).max(0.0));
             inclusion = inclusion.min(kinds.posterior(place)[2 * side]);
             let odds = kinds.log_odds(place) * border.sign(group);
-            total += exp(-odds);
+            total += exp([-odds])[0];
             let other = f64x8::splat(simd, border.pair[1 - side] as f64);
             rival = odds.simd_lt(least_odds).select(other, rival);
             least_odds = least_odds.min(odds);

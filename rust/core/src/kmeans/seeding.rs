@@ -40,6 +40,54 @@ fn squared_distances<S: Simd>(
     sums
 }
 
+/// Some rows, each with its squared distance from the nearest seed.
+struct Piece<'a> {
+    rows: Rows<'a>,
+    gaps: Vec<f64>,
+    /// For every four candidates in turn: the gaps if each were a seed, and their sums.
+    trials: Vec<[f64; 4]>,
+    totals: Vec<[f64; 4]>,
+}
+
+impl Piece<'_> {
+    fn gaps_with(&self, candidate: usize) -> impl Iterator<Item = f64> {
+        let trials = self.trials.iter().skip(candidate / 4 * self.gaps.len());
+        (trials.take(self.gaps.len())).map(move |four| four[candidate % 4])
+    }
+
+    fn total_with(&self, candidate: usize) -> f64 {
+        self.totals.as_flattened()[candidate]
+    }
+
+    #[inline(always)]
+    fn try_out<S: Simd>(&mut self, simd: S, blocks: &[Vec<[f64; 4]>]) {
+        let (rows, n) = (self.rows, self.gaps.len());
+        self.trials.resize(n * blocks.len(), [0.0; 4]);
+        self.totals.clear();
+        for (block, trials) in blocks.iter().zip(self.trials.chunks_mut(n)) {
+            let mut total = f64x4::splat(simd, 0.0);
+            for (first, trials) in (0..).step_by(TILE).zip(trials.chunks_mut(TILE)) {
+                let tile = from_fn(|slot| rows.row((first + slot).min(n - 1)));
+                let found = squared_distances(simd, &tile, block);
+                for ((trial, found), &gap) in trials.iter_mut().zip(found).zip(&self.gaps[first..])
+                {
+                    (*trial, total) = (*found.min(gap), total + found.min(gap));
+                }
+            }
+            self.totals.push(*total);
+        }
+    }
+}
+
+/// The place at which `weights` add up to more than `left`, which loses those before it.
+fn passing(mut weights: impl Iterator<Item = f64>, left: &mut f64) -> Option<usize> {
+    weights.position(|weight| {
+        let passes = weight > *left;
+        *left -= if passes { 0.0 } else { weight };
+        passes
+    })
+}
+
 /// The numbers of `k` rows to start from. Some repeat if there are fewer distinct rows.
 pub fn spread_out(
     rows: Rows,
@@ -47,58 +95,45 @@ pub fn spread_out(
     stream: &mut Stream,
     context: &Context,
 ) -> Result<Vec<usize>, Cancelled> {
-    let n = rows.count();
-    let mut gaps = vec![f64::INFINITY; n];
-    let mut chosen = Vec::with_capacity(k);
-    let mut candidates = vec![stream.random_range(0..n)];
-    let mut trials = Vec::new();
+    let (n, size) = (
+        rows.count(),
+        piece_rows(8 * rows.width).next_multiple_of(TILE),
+    );
+    let piece_of = |rows| Piece {
+        rows,
+        gaps: vec![f64::INFINITY; rows.count()],
+        trials: Vec::new(),
+        totals: Vec::new(),
+    };
+    let parts = rows.values.chunks(size * rows.width);
+    let mut pieces: Vec<_> = parts
+        .map(|part| piece_of(Rows::new(part, rows.width)))
+        .collect();
+    let (mut chosen, mut candidates) = (Vec::new(), vec![stream.random_range(0..n)]);
+    let mut last_best = None;
     while chosen.len() < k {
         context.check()?;
-        let blocks: Vec<_> = candidates
-            .chunks(4)
-            .map(|four| by_column(rows, four))
-            .collect();
-        let (count, piece) = (
-            blocks.len(),
-            piece_rows(rows.width * candidates.len()).next_multiple_of(TILE),
-        );
-        trials.resize(n * count, [0.0; 4]);
-        let pieces = trials.par_chunks_mut(piece * count).enumerate();
-        pieces.for_each(|(number, trials)| {
-            dispatch!(context.level, simd => for (first, out) in (number * piece..).step_by(TILE).zip(trials.chunks_mut(TILE * count)) {
-                let tile = from_fn(|slot| rows.row((first + slot).min(n - 1)));
-                for (place, block) in blocks.iter().enumerate() {
-                    let found = squared_distances(simd, &tile, block);
-                    for ((out, found), &gap) in out.chunks_exact_mut(count).zip(found).zip(&gaps[first..]) {
-                        out[place] = *found.min(gap);
-                    }
-                }
-            });
+        let blocks: Vec<_> = (candidates.chunks(4).map(|four| by_column(rows, four))).collect();
+        pieces.par_iter_mut().for_each(|piece| {
+            if let Some(best) = last_best {
+                piece.gaps = piece.gaps_with(best).collect();
+            }
+            dispatch!(context.level, simd => piece.try_out(simd, &blocks));
         });
-        let mut totals = vec![0.0; candidates.len()];
-        for (place, totals) in totals.chunks_mut(4).enumerate() {
-            let of_block = trials.chunks_exact(count).map(|row| row[place]);
-            let sums = of_block.fold([0.0; 4], |sums, gaps| {
-                from_fn(|lane| sums[lane] + gaps[lane])
-            });
-            totals.copy_from_slice(&sums[..totals.len()]);
-        }
-        let (best, total) = (totals.into_iter().enumerate())
+        let totals = |candidate| pieces.iter().map(move |piece| piece.total_with(candidate));
+        let (best, total) = (0..candidates.len())
+            .map(|candidate| (candidate, totals(candidate).sum::<f64>()))
             .min_by(|a, b| a.1.total_cmp(&b.1))
             .expect("there is a candidate");
-        for (gap, row) in gaps.iter_mut().zip(trials.chunks_exact(count)) {
-            *gap = row[best / 4][best % 4];
-        }
         chosen.push(candidates[best]);
+        last_best = Some(best);
+        let mut draw = || {
+            let mut left = stream.random::<f64>() * total;
+            let piece = passing(totals(best), &mut left)?;
+            Some(piece * size + passing(pieces[piece].gaps_with(best), &mut left)?)
+        };
         candidates = (0..2 + (k as f64).ln() as usize)
-            .map(|_| {
-                let mut left = stream.random::<f64>() * total;
-                let passes = |gap: &f64| {
-                    left -= gap;
-                    left < 0.0
-                };
-                gaps.iter().position(passes).unwrap_or(n - 1)
-            })
+            .map(|_| draw().unwrap_or(n - 1))
             .collect();
     }
     Ok(chosen)
