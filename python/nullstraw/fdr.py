@@ -4,9 +4,9 @@ Every function takes p-values of any shape. A NaN is no test: it comes back as N
 nothing else.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -88,7 +88,7 @@ def bh(p: ArrayLike) -> Floats:
     >>> ns.fdr.bh([0.01, 0.04, 0.03, 0.5]).round(3)
     array([0.04 , 0.053, 0.053, 0.5  ])
     """
-    return _by_rank(_as_pvalues(p), _step_up)
+    return Ranked(_as_pvalues(p)).qvalue(1.0)
 
 
 def pi0(p: ArrayLike, *, lambdas: ArrayLike | None = None, method: str = "smoother") -> Pi0:
@@ -165,7 +165,7 @@ def qvalue(p: ArrayLike, *, pi0: float | None = None) -> Floats:
     array([0.02 , 0.027, 0.027, 0.25 ])
     """
     given = _as_pi0(pi0)
-    return _by_rank(_as_pvalues(p), lambda ranked: _null_share(ranked, given) * _step_up(ranked))
+    return Ranked(_as_pvalues(p)).qvalue(given)
 
 
 def lfdr(p: ArrayLike, *, pi0: float | None = None) -> Floats:
@@ -195,7 +195,7 @@ def lfdr(p: ArrayLike, *, pi0: float | None = None) -> Floats:
     >>> ns.fdr.lfdr([1e-6] * 300 + list(np.linspace(0.001, 1, 700)))[[0, -1]].round(2)
     array([0., 1.])
     """
-    return _lfdr(_as_pvalues(p), _as_pi0(pi0))
+    return Ranked(_as_pvalues(p)).lfdr(_as_pi0(pi0))
 
 
 def pip(
@@ -235,7 +235,7 @@ def pip(
     """
     values = _as_pvalues(p)
     if groups is None:
-        return 1 - _lfdr(values, _as_pi0(pi0))
+        return 1 - Ranked(values).lfdr(_as_pi0(pi0))
     if values.ndim != 1 or np.shape(groups) != values.shape:
         raise ValueError(
             "groups must be a vector with one label for each p-value: "
@@ -247,7 +247,7 @@ def pip(
     found = as_groups(groups, tests, name="groups")
     result = np.full(values.shape, np.nan)
     for name, members in zip(found.names, found.members, strict=True):
-        result[members] = 1 - _lfdr(values[members], _pi0_of_group(pi0, name))
+        result[members] = 1 - Ranked(values[members]).lfdr(_pi0_of_group(pi0, name))
     return result
 
 
@@ -314,24 +314,39 @@ def _pi0_of_group(given: object, group: Any) -> float | None:
     return _as_pi0(given[group])
 
 
-def _by_rank(values: Floats, function: Callable[[Floats], Floats]) -> Floats:
-    """Apply `function` to the ascending p-values, and put its results back in their places."""
-    flat = values.reshape(-1)
-    order = np.argsort(flat)[: flat.size - np.count_nonzero(np.isnan(flat))]  # NaN comes last
-    result = np.full(flat.size, np.nan)
-    if order.size:
-        result[order] = function(flat[order])
-    return result.reshape(values.shape)
+class Ranked:
+    """Checked p-values in ascending order, for several measures that then share one sort."""
 
+    def __init__(self, values: Floats) -> None:
+        flat, self._shape = values.reshape(-1), values.shape
+        n_tests = flat.size - np.count_nonzero(np.isnan(flat))
+        self._order = np.argsort(flat)[:n_tests]  # NaN comes last
+        self._ascending = flat[self._order]
 
-def _step_up(ranked: Floats) -> Floats:
-    from scipy.stats import false_discovery_control
+    def qvalue(self, given_pi0: float | None) -> Floats:
+        return self._in_place(self._pi0(given_pi0) * self._step_up)
 
-    return np.atleast_1d(false_discovery_control(ranked))
+    def lfdr(self, given_pi0: float | None) -> Floats:
+        if self._order.size == 0:
+            return self._in_place(self._ascending)
+        share, probits = self._pi0(given_pi0), ndtri(np.clip(self._ascending, _CLIP, 1 - _CLIP))
+        local = share * np.exp(-0.5 * probits**2) / _density(probits)
+        local = np.maximum(np.minimum(local, 1), share * self._step_up)
+        return self._in_place(np.maximum.accumulate(local))
 
+    @cached_property
+    def _step_up(self) -> Floats:
+        from scipy.stats import false_discovery_control
 
-def _null_share(ranked: Floats, given: float | None) -> float:
-    return _guarded_pi0(ranked, _LAMBDAS, "smoother") if given is None else given
+        return np.atleast_1d(false_discovery_control(self._ascending))
+
+    def _pi0(self, given: float | None) -> float:
+        return _guarded_pi0(self._ascending, _LAMBDAS, "smoother") if given is None else given
+
+    def _in_place(self, ascending: Floats) -> Floats:
+        result = np.full(self._shape, np.nan)
+        result.reshape(-1)[self._order] = ascending
+        return result
 
 
 def _guarded_pi0(ranked: Floats, lambdas: Floats, method: str) -> Pi0:
@@ -395,17 +410,6 @@ def _spline_weights(knots: tuple[float, ...]) -> Floats:
         low, high = (middle, high) if kept.sum() > _SPLINE_FREEDOM else (low, middle)
     weights: Floats = (shapes[:, -1] * kept) @ shapes
     return weights
-
-
-def _lfdr(values: Floats, given: float | None) -> Floats:
-    def of_ranked(ranked: Floats) -> Floats:
-        share = _null_share(ranked, given)
-        probits = ndtri(np.clip(ranked, _CLIP, 1 - _CLIP))
-        local = share * np.exp(-0.5 * probits**2) / _density(probits)
-        local = np.maximum(np.minimum(local, 1), share * _step_up(ranked))
-        return np.maximum.accumulate(local)
-
-    return _by_rank(values, of_ranked)
 
 
 def _density(probits: Floats) -> Floats:

@@ -229,6 +229,7 @@ def feature_test(
         )
     pvalue = pvalue[testable]
     share = pi0 or (fdr.cautious_pi0(pvalue) if pvalue.size >= _FEWEST_FOR_PI0 else 1.0)
+    ranked = fdr.Ranked(pvalue)
 
     def for_all(values: Floats, otherwise: float) -> Floats:
         filled = np.full(table.shape[1], otherwise)
@@ -240,8 +241,8 @@ def feature_test(
         statistic=for_all(observed[testable], 0.0),
         held_out_statistic=None if held_out is None else for_all(held_out[testable], 0.0),
         pvalue=for_all(pvalue, 1.0),
-        qvalue=for_all(fdr.qvalue(pvalue, pi0=share), 1.0),
-        pip=for_all(fdr.pip(pvalue, pi0=share), 0.0),
+        qvalue=for_all(ranked.qvalue(share), 1.0),
+        pip=for_all(1 - ranked.lfdr(share), 0.0),
         pi0=share,
         null_distribution=null,
         null_scale=for_all(scale[testable], 1.0),

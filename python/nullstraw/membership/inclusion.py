@@ -32,26 +32,30 @@ def null_share(pvalue: Floats, cautious: bool) -> fdr.Pi0:
     return fdr.cautious_pi0(pvalue) if cautious else fdr.complete_pi0(pvalue)
 
 
-def null_shares(
-    pvalue: Floats, study: Study, given: list[float] | None, *, cautious: bool
-) -> list[float]:
-    """pi0: one value, or one for each cluster."""
-    return given or [null_share(pvalue[rows], cautious) for rows in study.sharing_pi0]
+class Rates:
+    """The error rates of one set of p-values. Each sort and each estimate of pi0 is made once."""
 
+    def __init__(
+        self, pvalue: Floats, study: Study, given: list[float] | None, *, cautious: bool
+    ) -> None:
+        self._pvalue, self._study, self._ranked = pvalue, study, fdr.Ranked(pvalue)
+        #: pi0: one value, or one for each cluster.
+        self.shares = given or [null_share(pvalue[rows], cautious) for rows in study.sharing_pi0]
+        if study.pool:
+            self._overall = self.shares[0]
+        elif given:
+            self._overall = min(1.0, float(study.clusters.sizes @ given) / len(pvalue))
+        else:
+            self._overall = null_share(pvalue, cautious)
 
-def qvalues(pvalue: Floats, study: Study, given: list[float] | None, *, cautious: bool) -> Floats:
-    if given is None:
-        return fdr.qvalue(pvalue, pi0=null_share(pvalue, cautious))
-    overall = given[0] if study.pool else float(study.clusters.sizes @ given) / len(pvalue)
-    return fdr.qvalue(pvalue, pi0=min(1.0, overall))
+    def qvalue(self) -> Floats:
+        return self._ranked.qvalue(self._overall)
 
-
-def flat_pip(pvalue: Floats, study: Study, given: list[float] | None) -> Floats:
-    """One less the local false discovery rate."""
-    shares = null_shares(pvalue, study, given, cautious=False)
-    if study.pool:
-        return fdr.pip(pvalue, pi0=shares[0])
-    return fdr.pip(pvalue, groups=study.labels, pi0=dict(enumerate(shares)))
+    def pip(self) -> Floats:
+        """One less the local false discovery rate."""
+        if self._study.pool:
+            return 1 - self._ranked.lfdr(self._overall)
+        return fdr.pip(self._pvalue, groups=self._study.labels, pi0=dict(enumerate(self.shares)))
 
 
 def average_pip(partition: Partition, study: Study, given: list[float] | None) -> Floats:

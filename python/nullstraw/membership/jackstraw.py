@@ -18,7 +18,7 @@ from ..groups.partition import Partition, as_strata
 from .average import against_average
 from .confidence import between_centres, on_lines
 from .flat import against_flat, flat_frame, testable_clusters
-from .inclusion import average_pip, checked_pi0, flat_pip, null_shares, qvalues
+from .inclusion import Rates, average_pip, checked_pi0
 from .result import Baseline, MembershipResult
 from .study import Outcome, Study
 
@@ -193,25 +193,28 @@ def _result(
     given_pi0: list[float] | None,
     settings: dict[str, Any],
 ) -> MembershipResult:
-    clusters, for_all_rows, cautious = study.clusters, study.for_all_rows, partition is not None
+    clusters, for_all_rows = study.clusters, study.for_all_rows
     first, *others = outcomes.values()
     statistic, pvalue = first.statistic, first.pvalue
     for other in others:
         statistic = np.where(other.pvalue > pvalue, other.statistic, statistic)
         pvalue = np.maximum(pvalue, other.pvalue)
-    pips = [flat_pip(outcomes["flat"].pvalue, study, given_pi0)] if "flat" in outcomes else []
+    rates = Rates(pvalue, study, given_pi0, cautious=partition is not None)
     if partition is None:
+        pip = rates.pip()
         statistic, outlier = np.abs(statistic), np.zeros(table.shape[0], dtype=bool)
         testable = testable_clusters(pvalue, study.labels)
         assert study.clustering is not None
         confidence, rivals = between_centres(study, study.clustering.centres)
     else:
-        pips.append(average_pip(partition, study, given_pi0))
+        pip = average_pip(partition, study, given_pi0)
+        if "flat" in outcomes:
+            flat = Rates(outcomes["flat"].pvalue, study, given_pi0, cautious=False)
+            pip = np.minimum(pip, flat.pip())
         outlier = partition.outlier & (clusters.codes >= 0)
         confidence, rivals = on_lines(study, partition)
         testable = np.full(len(clusters.names), len(partition.borders.pairs) > 0)
-    shares = null_shares(pvalue, study, given_pi0, cautious=cautious)
-    known_pi0 = shares if study.pool else given_pi0
+    shares = rates.shares
     return MembershipResult(
         rows=table.rows,
         groups=clusters,
@@ -219,8 +222,8 @@ def _result(
         rival_codes=for_all_rows(rivals, -1),
         statistic=for_all_rows(statistic),
         pvalue=for_all_rows(pvalue),
-        qvalue=for_all_rows(qvalues(pvalue, study, known_pi0, cautious=cautious)),
-        pip=for_all_rows(np.minimum.reduce(pips)),
+        qvalue=for_all_rows(rates.qvalue()),
+        pip=for_all_rows(pip),
         confidence=for_all_rows(confidence),
         outlier=outlier,
         pi0=shares[0] if study.pool else pd.Series(shares, index=clusters.names, dtype=float),
