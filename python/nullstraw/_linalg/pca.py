@@ -1,5 +1,6 @@
 """Principal components that keep every column accurate, whatever its scale."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,7 +61,7 @@ def principal_components(values: Floats) -> Components:
     return Components(mean, scores, (rotation * signs).T @ weights)
 
 
-def is_constant(values: Any) -> bool:
+def _is_constant(values: Any) -> bool:
     """Whether all rows are equal. The first two mostly settle it."""
     return all((rows.min(axis=0) != rows.max(axis=0)).sum() == 0 for rows in (values[:2], values))
 
@@ -71,16 +72,25 @@ def leading_axes(values: Any, count: int, workers: Workers) -> Floats:
     They are found to about a percent, which is far quicker than all components exactly.
     `values` may be sparse.
     """
-    if is_constant(values):
+
+    def from_gram(columns: Columns) -> Floats:
+        gram = Gram.of(columns, workers)
+        _, vectors = gram.leading(min(count, gram.size), lambda values: 0.01 * values)
+        if columns.is_tall:
+            return vectors
+        return orthonormal(columns.project(vectors, workers), workers)
+
+    return axes_by(from_gram, values, workers)
+
+
+def axes_by(find: Callable[[Columns], Floats], values: Any, workers: Workers) -> Floats:
+    """The rows that `find` gives for the centred columns that vary, with zeros for the others."""
+    if _is_constant(values):
         return np.empty((0, values.shape[1]))
     columns, varying = centred_columns(values, np.empty((values.shape[0], 0)), workers)
-    gram = Gram.of(columns, workers)
-    _, vectors = gram.leading(min(count, gram.size), lambda values: 0.01 * values)
-    loadings = (
-        vectors if columns.is_tall else orthonormal(columns.project(vectors, workers), workers)
-    )
-    axes = np.zeros((len(loadings), values.shape[1]))
-    axes[:, varying] = loadings
+    found = find(columns)
+    axes = np.zeros((len(found), values.shape[1]))
+    axes[:, varying] = found
     return axes
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._engine.types import Floats
 from .._engine.workers import Workers, in_strips
-from .columns import centred_columns
+from .columns import Columns
 from .eigen import orthonormal
-from .pca import is_constant, leading_axes
+from .pca import axes_by, leading_axes
 from .products import gram_of_lines, product
 
 # These find the line between two groups as soon as it stands out far enough for a valley.
@@ -23,9 +23,12 @@ _CELLS_PER_STRIP = 2**18
 
 def leading_span(values: Any, count: int, workers: Workers) -> Floats:
     """Up to `count` orthonormal rows. They do not depend on the order or rotation of columns."""
-    if min(values.shape) <= _SHORTEST_SIDE or is_constant(values):
+    if min(values.shape) <= _SHORTEST_SIDE:
         return leading_axes(values, count, workers)
-    columns, varying = centred_columns(values, np.empty((values.shape[0], 0)), workers)
+    return axes_by(lambda columns: _iterated(columns, count, workers), values, workers)
+
+
+def _iterated(columns: Columns, count: int, workers: Workers) -> Floats:
     scores = np.random.default_rng(0).standard_normal((count, columns.n_rows))
     span = orthonormal(columns.project(scores, workers), workers)
     for _ in range(_ITERATIONS):
@@ -35,9 +38,7 @@ def leading_span(values: Any, count: int, workers: Workers) -> Floats:
         variances, turn = np.linalg.eigh(gram_of_lines(scores, workers))
         image = columns.project(scores, workers) - variances[0] / 2 * span
         span = orthonormal(product(turn.T, image, workers), workers)
-    axes = np.zeros((len(span), values.shape[1]))
-    axes[:, varying] = span
-    return axes
+    return span
 
 
 def on_axes(values: Any, axes: Floats, workers: Workers) -> Floats:

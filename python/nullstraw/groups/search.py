@@ -33,10 +33,14 @@ def find_groups(
     of its own, so the groups are the same in every run.
     """
     views = [View.of(table, strata, workers, versions) for table in scales]
-    cuts = [(view, _cut(view, first_slice_count(len(view.values)))) for view in views]
+    cuts = [(view, first_cut(view)) for view in views]
     if any(_finer_count(slices) for _, slices in cuts):
         cuts = [max(cuts, key=lambda cut: _n_groups(cut[1]))]
     return max((_settled(*cut) for cut in cuts), key=_n_groups)
+
+
+def first_cut(view: View) -> Partition:
+    return _cut(view, first_slice_count(len(view.values)))
 
 
 def _cut(view: View, k: int) -> Partition:

@@ -79,7 +79,9 @@ class Study:
 
     @cached_property
     def refits(self) -> Refits | None:
-        if self.clustering is None:
+        # With rows in no cluster, only the flat baseline refits.
+        is_partial = len(self.tested) < len(self.all_values)
+        if self.clustering is None or (is_partial and not self.has_flat):
             return None
         return refits_of(self.clustering, self.all_values, self.tested, self.medoids, self.run)
 

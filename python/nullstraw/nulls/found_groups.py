@@ -11,8 +11,8 @@ from .._engine.grouping import Groups, members_of
 from .._engine.inputs import unnamed_table
 from .._engine.types import Floats, Ints
 from .._engine.workers import Workers
-from ..groups.partition import Partition, reduced
-from ..groups.search import find_groups, first_slice_count, sliced
+from ..groups.partition import Partition, View
+from ..groups.search import find_groups, first_cut
 from .common_scale import common_scales
 
 # A row whose pair line gives the rival less chance than this stays in its group. That keeps a
@@ -46,9 +46,8 @@ def full_search(values: Floats, batches: Groups | None, workers: Workers) -> Par
 
 def quick_search(values: Floats, batches: Groups | None, workers: Workers) -> Partition:
     """The groups of one cut on one scale: enough to start a mixture, and to see the outliers."""
-    view = next(common_scales(values))
-    slices = sliced(reduced(view, workers)[0], first_slice_count(len(view)), workers)
-    return Partition.of(unnamed_table(view), slices, batches, workers)
+    table = unnamed_table(next(common_scales(values)))
+    return first_cut(View.of(table, batches, workers, tuple))
 
 
 def sides_by_stratum(values: Floats, strata: Ints, search: Search, workers: Workers) -> list[Sides]:
