@@ -49,6 +49,11 @@ def test_a_union_of_crowded_clusters_takes_in_none_that_stands_clear(seed):
     assert result.n_groups > 20
 
 
+def test_twenty_large_clusters_four_deviations_apart_are_not_one_group():
+    X, _ = blobs(100_000, 50, 20, 4)
+    assert 18 <= ns.split_test(X, 20, rng=0).n_groups <= 20
+
+
 def test_the_shoulders_between_many_slices_of_a_skewed_cloud_make_no_islands():
     for seed in range(12):
         X, _ = clouds(np.random.default_rng(seed), [5000], 30, 0, "exponential")
