@@ -267,9 +267,13 @@ impl Steps {
     ) {
         let changes: S::i8s = read::<S, S::i16s>(simd, &self.changes, lane).bitcast();
         let pairs: S::i8s = read::<S, S::i16s>(simd, &self.pairs, lane).bitcast();
-        for pair in 0..EDGE_PAIRS {
-            let change = changes & pairs.simd_eq(self.number(simd, pair)).to_vector();
-            rows.add(simd, pair, change);
+        let mut by_plane = [changes; EDGE_PAIRS];
+        for (pair, change) in by_plane.iter_mut().enumerate() {
+            *change &= pairs.simd_eq(self.number(simd, pair)).to_vector();
+            rows.add(simd, pair, *change);
+        }
+        // The rows go first: where they slide, their next loads wait until these stores are done.
+        for (pair, change) in by_plane.into_iter().enumerate() {
             columns.add(simd, pair, change);
         }
     }

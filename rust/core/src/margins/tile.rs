@@ -228,9 +228,11 @@ impl Tile {
                 row.drift,
                 chains,
             );
-            for (j, column) in columns.iter().enumerate() {
-                levels[shape.cell_offset(i, j)..][..chains]
-                    .copy_from_slice(&row.levels[column.index * chains..][..chains]);
+        }
+        for (j, column) in columns.iter().enumerate() {
+            let times = levels[shape.cell_offset(0, j)..].chunks_mut(shape.lanes());
+            for (cell, row) in times.zip(rows) {
+                cell[..chains].copy_from_slice(&row.levels[column.index * chains..][..chains]);
             }
         }
         for (j, column) in columns.iter().enumerate() {
@@ -304,12 +306,12 @@ impl Tile {
         let levels = &self.levels;
         for (i, row) in rows.iter_mut().enumerate() {
             store_drift(&self.planes.rows, shape.row_offset(i), row.drift, chains);
-            for (j, column) in columns.iter().enumerate() {
-                row.levels[column.index * chains..][..chains]
-                    .copy_from_slice(&levels[shape.cell_offset(i, j)..][..chains]);
-            }
         }
         for (j, column) in columns.iter_mut().enumerate() {
+            let times = levels[shape.cell_offset(0, j)..].chunks(shape.lanes());
+            for (cell, row) in times.zip(&mut *rows) {
+                row.levels[column.index * chains..][..chains].copy_from_slice(&cell[..chains]);
+            }
             store_drift(
                 &self.planes.columns,
                 shape.first_lane(j),
@@ -341,6 +343,8 @@ fn load_drift<const N: usize>(
     {
         *byte = (*whole).clamp(-CLAMP, CLAMP) as i8;
     }
+    // Seeing the copies below, the compiler would clamp one chain's drifts one at a time.
+    let bytes = std::hint::black_box(&bytes);
     for (plane, bytes) in planes.iter_mut().zip(bytes.chunks_exact(2 * chains)) {
         plane[2 * offset..][..2 * chains].copy_from_slice(bytes);
     }
