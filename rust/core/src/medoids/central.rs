@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::pool::distances;
+use super::pool::Targets;
 use crate::coarse::Space;
 use crate::groups::members_of;
 use crate::parallel::{Cancelled, Context};
@@ -40,7 +40,8 @@ pub fn central_rows(
         let (from, to) = (rows.gather(&candidates), rows.gather(&others));
         let (from, to) = (Rows::new(&from, rows.width), Rows::new(&to, rows.width));
         let mut costs = vec![0.0; candidates.len()];
-        for line in distances(to, from, Space::around(to).scale, context)?.chunks(costs.len()) {
+        let targets = Targets::new(from, Space::around(to).scale);
+        for line in targets.distances(to, context)?.chunks(costs.len()) {
             costs
                 .iter_mut()
                 .zip(line)

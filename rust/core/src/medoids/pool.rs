@@ -15,32 +15,50 @@ pub const POOL_ROWS: usize = 3000;
 const LANES: usize = 32;
 const ROWS_PER_PIECE: usize = 32;
 
-/// Distances from each of `from` to each of `to`, times `scale`. Each sums in column order.
-pub fn distances(
-    from: Rows,
-    to: Rows,
+/// Rows to take distances to, in blocks that are stored column by column.
+pub struct Targets {
+    blocks: Vec<[f64; LANES]>,
+    count: usize,
     scale: f64,
-    context: &Context,
-) -> Result<Vec<f32>, Cancelled> {
-    let (n, width) = (to.count(), to.width);
-    let mut blocks = vec![[0.0; LANES]; n.div_ceil(LANES) * width];
-    for (index, row) in to.iter().enumerate() {
-        for (column, &value) in blocks[index / LANES * width..].iter_mut().zip(row) {
-            column[index % LANES] = value;
+}
+
+impl Targets {
+    pub fn new(rows: Rows, scale: f64) -> Self {
+        let (count, width) = (rows.count(), rows.width);
+        let mut blocks = vec![[0.0; LANES]; count.div_ceil(LANES) * width];
+        for (index, row) in rows.iter().enumerate() {
+            for (column, &value) in blocks[index / LANES * width..].iter_mut().zip(row) {
+                column[index % LANES] = value;
+            }
+        }
+        Self {
+            blocks,
+            count,
+            scale,
         }
     }
-    let mut out = vec![0.0; from.count() * n];
-    (out.par_chunks_mut(ROWS_PER_PIECE * n.max(1)))
-        .zip(from.values.par_chunks(ROWS_PER_PIECE * width))
-        .try_for_each(|(out, rows)| {
-            dispatch!(context.level, simd => for (first, block) in (0..n).step_by(LANES).zip(blocks.chunks(width)) {
-                for (out, row) in out.chunks_mut(n).zip(rows.chunks(width)) {
-                    write_block(simd, row, block, scale, &mut out[first..]);
-                }
-            });
-            context.check()
-        })?;
-    Ok(out)
+
+    /// From each of `from` to each target, times the scale. Each sums in column order.
+    pub fn distances(&self, from: Rows, context: &Context) -> Result<Vec<f32>, Cancelled> {
+        let (n, width) = (self.count, from.width);
+        let mut out = vec![0.0; from.count() * n];
+        (out.par_chunks_mut(ROWS_PER_PIECE * n.max(1)))
+            .zip(from.values.par_chunks(ROWS_PER_PIECE * width))
+            .try_for_each(|(out, rows)| {
+                dispatch!(context.level, simd => for (first, block) in (0..n).step_by(LANES).zip(self.blocks.chunks(width)) {
+                    for (out, row) in out.chunks_mut(n).zip(rows.chunks(width)) {
+                        write_block(simd, row, block, self.scale, &mut out[first..]);
+                    }
+                });
+                context.check()
+            })?;
+        Ok(out)
+    }
+
+    /// Other rows, on the same scale.
+    pub fn alike(&self, rows: Rows) -> Self {
+        Self::new(rows, self.scale)
+    }
 }
 
 #[inline(always)]
@@ -68,7 +86,7 @@ pub struct Pool<'a> {
     /// Their numbers in the data, ascending.
     pub members: Vec<usize>,
     pub values: Vec<f64>,
-    pub scale: f64,
+    pub targets: Targets,
     pub distances: Cow<'a, [f32]>,
 }
 
@@ -98,14 +116,15 @@ impl<'a> Pool<'a> {
         } else {
             1.0
         };
+        let targets = Targets::new(pool, scale);
         let distances = match known {
             Some(known) => known.into(),
-            None => distances(pool, pool, scale, context)?.into(),
+            None => targets.distances(pool, context)?.into(),
         };
         Ok(Self {
             members,
             values,
-            scale,
+            targets,
             distances,
         })
     }

@@ -1,11 +1,12 @@
 //! Takes the best swap until none helps. What each swap would change is kept in a table, as a sum
 //! over the rows. A swap or a replacement then costs only as much as the rows that it affects.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::pool::{Pool, distances};
+use super::pool::Pool;
 use crate::parallel::{Cancelled, Context};
 use crate::rows::Rows;
 
@@ -135,12 +136,12 @@ impl<'a> Search<'a> {
     ) -> Result<Self, Cancelled> {
         let (pool, n_new) = (self.distances.pool, new.count());
         let (n_pool, n) = (pool.members.len(), pool.members.len() + n_new);
-        let new_to_pool = distances(new, Rows::new(&pool.values, new.width), pool.scale, context)?;
+        let new_to_pool = pool.targets.distances(new, context)?;
         let mut all_to_new = Vec::with_capacity(n * n_new);
         for row in 0..n_pool {
             all_to_new.extend((0..n_new).map(|new| new_to_pool[new * n_pool + row]));
         }
-        all_to_new.extend(distances(new, new, pool.scale, context)?);
+        all_to_new.extend(pool.targets.alike(new).distances(new, context)?);
         let mut table = vec![0.0; self.pending.len() * n];
         for (wide, line) in table.chunks_mut(n).zip(self.table.chunks(n_pool)) {
             wide[..n_pool].copy_from_slice(line);
@@ -153,11 +154,15 @@ impl<'a> Search<'a> {
                 all_to_new,
             },
             medoids: self.medoids.clone(),
-            places: self.places.clone(),
+            places: (self.places.iter().copied())
+                .chain(repeat_n(None, n_new))
+                .collect(),
             table,
-            pending: self.pending.clone(),
+            // On small data, lists that grew term by term would take a fifth of the time.
+            pending: (self.pending.iter())
+                .map(|_| Vec::with_capacity(64))
+                .collect(),
         };
-        search.places.resize(n, None);
         for &row in replaced {
             let before = search.places[row].take();
             search.note_change(row, before);
@@ -176,6 +181,7 @@ impl<'a> Search<'a> {
     }
 
     /// Notes the terms that bring the table from a row's place `before` to its present one.
+    #[inline(always)]
     fn note_change(&mut self, row: usize, before: Option<Place>) {
         let [old, new] = [before, self.places[row]].map(Option::unwrap_or_default);
         let mut note = |line: usize, plus: f32, minus: f32| {
@@ -200,10 +206,12 @@ impl<'a> Search<'a> {
             // Terms that add nothing fill the last four.
             terms.resize(terms.len().next_multiple_of(4), Term::default());
             for terms in terms.as_chunks::<4>().0 {
+                let (distances, [a, b, c, d]) = (&self.distances, terms);
+                let (a, b) = (distances.from(a.row), distances.from(b.row));
+                let (c, d) = (distances.from(c.row), distances.from(d.row));
                 for part in candidates.clone() {
-                    let distances = |slot: usize| self.distances.from(terms[slot].row)[part];
-                    let line = &mut line[part * self.distances.pool.members.len()..];
-                    add_terms(line, terms, [distances(0), distances(1), distances(2), distances(3)]);
+                    let line = &mut line[part * distances.pool.members.len()..];
+                    add_terms(line, terms, [a[part], b[part], c[part], d[part]]);
                 }
             }
             terms.clear();
