@@ -15,6 +15,9 @@ class Algorithm:
     Medoids: ClassVar[Algorithm]
     def __int__(self) -> int: ...
 
+@final
+class Pools: ...
+
 __version__: str
 
 def simd_levels() -> list[str]: ...

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, Self, TypeVar
@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 import joblib
 import numpy as np
 
+from .. import _core
 from .options import check_count
 from .threads import single_threaded_libraries
 from .types import Rng
@@ -39,6 +40,8 @@ class Run:
     key: tuple[int, ...] = ()
     #: The `n_jobs` that the caller gave, to the call or else to a joblib backend.
     asked_jobs: int | None = None
+    #: Its threads last as long as it does, so no result may hold a run.
+    pools: _core.Pools = field(default_factory=_core.Pools, compare=False)
 
     @classmethod
     def start(cls, rng: Rng, n_jobs: int | None, progress: bool | None) -> Self:
@@ -67,7 +70,7 @@ class Run:
     @property
     def workers(self) -> Workers:
         """All of this run's threads, for a kernel that is called once."""
-        return Workers(self.n_jobs)
+        return Workers(self.n_jobs, pools=self.pools)
 
     def map(
         self,
@@ -90,13 +93,14 @@ class Run:
         size = batch_size or max(1, -(-n // (1 if lanes == 1 else lanes * _BATCHES_PER_JOB)))
         batches = _Batches(range(0, n, size))
         with self.bar(n, label) as advance:
+            workers = Workers(self.n_jobs, advance, self.pools)
             if n_remote:
                 yield from _map_remote(task, batches, n_remote, advance)
             elif threaded:
                 for batch in batches:
-                    yield _call(task, batch, Workers(self.n_jobs, advance))
+                    yield _call(task, batch, workers)
             else:
-                yield from Workers(self.n_jobs, advance).map(partial(_call, task), batches)
+                yield from workers.map(partial(_call, task), batches)
 
     def _remote_jobs(self) -> int:
         """How many workers of a joblib backend to use, or 0 to work in this process."""

@@ -8,6 +8,8 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
+from .. import _core
+
 Item = TypeVar("Item", covariant=True)
 T = TypeVar("T")
 U = TypeVar("U")
@@ -34,6 +36,7 @@ class Workers:
 
     n_threads: int = 1
     advance: Callable[[int], None] = ignore_progress
+    pools: _core.Pools = field(default_factory=_core.Pools)
     simd: str | None = field(default_factory=lambda: os.environ.get("NULLSTRAW_SIMD") or None)
 
     def map(self, work: Callable[[T, "Workers"], U], items: Items[T]) -> Iterator[U]:

@@ -1,7 +1,7 @@
 """Tests each principal component against the noise that the ones before it leave."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -128,7 +128,7 @@ class Deflation:
         # Each group says whether another is needed, so none is sent ahead to other machines.
         with self.run.bar(n_groups, label) as advance:
             for group in range(n_groups):
-                yield task(range(group, group + 1), Workers(self.run.n_jobs, advance))
+                yield task(range(group, group + 1), replace(self.run.workers, advance=advance))
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,31 @@ use nullstraw_core::parallel::{self, Cancelled, Context, Failure};
 use nullstraw_core::simd::{self, Level};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyTuple, PyType};
+
+/// The threads of one call. A copy starts its own.
+#[pyclass(frozen, module = "nullstraw._core")]
+#[derive(Default)]
+struct Pools(parallel::Pools);
+
+#[pymethods]
+impl Pools {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, Bound<'py, PyTuple>) {
+        (py.get_type::<Self>(), PyTuple::empty(py))
+    }
+}
 
 /// Python's `Workers`.
 #[derive(FromPyObject)]
 pub struct Workers {
     n_threads: usize,
     advance: Py<PyAny>,
+    pools: Py<Pools>,
     simd: Option<String>,
 }
 
@@ -26,7 +45,7 @@ impl Workers {
                 self.advance.call1(py, (count,)).map(drop)
             })
         };
-        py.detach(|| parallel::run(self.n_threads, level, kernel, watch))
+        py.detach(|| self.pools.get().0.run(self.n_threads, level, kernel, watch))
             .map_err(|failure| match failure {
                 Failure::Stopped(error) => error,
                 Failure::Broken(message) => PyRuntimeError::new_err(message),
@@ -54,5 +73,6 @@ fn simd_levels() -> Vec<&'static str> {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Pools>()?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)
 }

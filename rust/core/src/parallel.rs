@@ -3,7 +3,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
+use std::{mem, process};
+
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 use crate::simd::Level;
 
@@ -52,20 +56,79 @@ pub enum Failure<E> {
     Broken(String),
 }
 
-/// Runs `kernel` on `n_threads` threads. `watch` gets the resamples finished since its last call,
-/// and stops the kernel by returning an error.
-///
-/// The pool lasts for one call: a global one would hang in a forked process.
-pub fn run<T: Send, E>(
-    n_threads: usize,
+/// The pools of one public call, kept between its kernels: 64 threads take a millisecond to start.
+/// They end with the call, since global ones would stay in the way of a fork.
+pub struct Pools {
+    /// A forked process has none of the threads, and must leave their pools alone.
+    process: u32,
+    idle: Mutex<Vec<ThreadPool>>,
+}
+
+impl Default for Pools {
+    fn default() -> Self {
+        Self {
+            process: process::id(),
+            idle: Mutex::default(),
+        }
+    }
+}
+
+impl Drop for Pools {
+    fn drop(&mut self) {
+        if self.process != process::id() {
+            mem::forget(mem::take(&mut self.idle));
+        }
+    }
+}
+
+impl Pools {
+    /// Runs `kernel` on `n_threads` threads of its own. `watch` gets the resamples finished since
+    /// its last call, and stops the kernel by returning an error.
+    pub fn run<T: Send, E>(
+        &self,
+        n_threads: usize,
+        level: Level,
+        kernel: impl FnOnce(&Context) -> Result<T, Cancelled> + Send,
+        watch: impl FnMut(u64) -> Result<(), E>,
+    ) -> Result<T, Failure<E>> {
+        let pool = self.take(n_threads.max(1)).map_err(|error| {
+            Failure::Broken(format!("cannot start {n_threads} threads: {error}"))
+        })?;
+        let outcome = run_on(&pool, level, kernel, watch);
+        if let Some(mut idle) = self.idle() {
+            idle.push(pool);
+        }
+        outcome
+    }
+
+    fn idle(&self) -> Option<MutexGuard<'_, Vec<ThreadPool>>> {
+        (self.process == process::id()).then(|| self.idle.lock().ok())?
+    }
+
+    fn take(&self, n_threads: usize) -> Result<ThreadPool, ThreadPoolBuildError> {
+        let kept = self.idle().and_then(|mut idle| {
+            // Pools of many sizes would add up to far more threads than were asked for.
+            idle.retain(|pool| {
+                [1, n_threads].contains(&pool.current_num_threads()) || n_threads == 1
+            });
+            let fits = idle
+                .iter()
+                .position(|pool| pool.current_num_threads() == n_threads)?;
+            Some(idle.swap_remove(fits))
+        });
+        kept.map_or_else(
+            || ThreadPoolBuilder::new().num_threads(n_threads).build(),
+            Ok,
+        )
+    }
+}
+
+fn run_on<T: Send, E>(
+    pool: &ThreadPool,
     level: Level,
     kernel: impl FnOnce(&Context) -> Result<T, Cancelled> + Send,
     mut watch: impl FnMut(u64) -> Result<(), E>,
 ) -> Result<T, Failure<E>> {
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(n_threads.max(1))
-        .build()
-        .map_err(|error| Failure::Broken(format!("cannot start {n_threads} threads: {error}")))?;
     let context = &Context::new(level);
     let (sender, receiver) = channel();
     pool.in_place_scope(|scope| {
@@ -99,11 +162,25 @@ mod tests {
             context.advance(7);
             Ok(rayon::current_num_threads())
         };
-        let outcome = run(3, Level::new(), kernel, |count| {
+        let outcome = Pools::default().run(3, Level::new(), kernel, |count| {
             seen += count;
             Ok::<(), ()>(())
         });
         assert_eq!((outcome, seen), (Ok(3), 7));
+    }
+
+    #[test]
+    fn later_kernels_get_the_same_threads() {
+        let pools = Pools::default();
+        let threads = |count| {
+            let kernel = |_: &Context| Ok(rayon::broadcast(|_| std::thread::current().id()));
+            pools
+                .run(count, Level::new(), kernel, |_| Ok::<(), ()>(()))
+                .unwrap()
+        };
+        let (three, one) = (threads(3), threads(1));
+        assert_eq!((three.len(), one.len()), (3, 1));
+        assert_eq!((threads(3), threads(1)), (three, one));
     }
 
     #[test]
@@ -113,13 +190,14 @@ mod tests {
                 context.check()?;
             }
         };
-        let outcome = run(1, Level::new(), endless, |_| Err("stop"));
+        let outcome = Pools::default().run(1, Level::new(), endless, |_| Err("stop"));
         assert_eq!(outcome, Err(Failure::Stopped("stop")));
     }
 
     #[test]
     fn a_panic_becomes_an_error() {
-        let outcome: Result<(), _> = run(1, Level::new(), |_| panic!(), |_| Ok::<(), ()>(()));
+        let outcome: Result<(), _> =
+            Pools::default().run(1, Level::new(), |_| panic!(), |_| Ok::<(), ()>(()));
         assert!(matches!(outcome, Err(Failure::Broken(_))));
     }
 }

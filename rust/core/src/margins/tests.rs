@@ -129,7 +129,9 @@ fn kernel_walk(
             context,
         )
     };
-    let outcome = parallel::run(threads, level, kernel, |_| Ok::<(), ()>(())).unwrap();
+    let outcome = parallel::Pools::default()
+        .run(threads, level, kernel, |_| Ok::<(), ()>(()))
+        .unwrap();
     (ends, outcome)
 }
 
