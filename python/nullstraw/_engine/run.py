@@ -93,7 +93,7 @@ class Run:
         size = batch_size or max(1, -(-n // (1 if lanes == 1 else lanes * _BATCHES_PER_JOB)))
         batches = _Batches(range(0, n, size))
         with self.bar(n, label) as advance:
-            workers = Workers(self.n_jobs, advance, self.pools)
+            workers = replace(self.workers, advance=advance)
             if n_remote:
                 yield from _map_remote(task, batches, n_remote, advance)
             elif threaded:

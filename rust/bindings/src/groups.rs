@@ -52,7 +52,7 @@ impl Adjacency {
     }
 }
 
-/// The two depths and the profile, all flattened, of the valley between each of `pairs` of the `centres`.
+/// The flattened depths and profiles of the valleys between `pairs` of the `centres`.
 #[pyfunction]
 fn valleys<'py>(
     values: PyReadonlyArray2<'py, f64>,

@@ -108,9 +108,9 @@ impl Pools {
     fn take(&self, n_threads: usize) -> Result<ThreadPool, ThreadPoolBuildError> {
         let kept = self.idle().and_then(|mut idle| {
             // Pools of many sizes would add up to far more threads than were asked for.
-            idle.retain(|pool| {
-                [1, n_threads].contains(&pool.current_num_threads()) || n_threads == 1
-            });
+            if n_threads > 1 {
+                idle.retain(|pool| [1, n_threads].contains(&pool.current_num_threads()));
+            }
             let fits = idle
                 .iter()
                 .position(|pool| pool.current_num_threads() == n_threads)?;

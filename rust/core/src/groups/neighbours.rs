@@ -35,8 +35,7 @@ pub struct Graph {
 impl Graph {
     /// The adjacent pairs a < b. A centre whose values are NaN is gone.
     pub fn pairs(&mut self, centres: Rows, level: Level) -> Vec<[usize; 2]> {
-        let (k, is_moved) = (centres.count(), self.move_to(centres, level));
-        let moved: Vec<usize> = (0..k).filter(|&centre| is_moved[centre]).collect();
+        let (k, (is_moved, moved)) = (centres.count(), self.move_to(centres, level));
         let left: Vec<usize> = (0..k).filter(|&c| !centres.row(c)[0].is_nan()).collect();
         let distances = Rows::new(&self.distances, k.max(1));
         let pairs_of = |(a, witnesses): (usize, &mut [u32])| {
@@ -64,8 +63,8 @@ impl Graph {
         lines.flat_map_iter(pairs_of).collect()
     }
 
-    /// Brings the distances up to date, and tells which centres are not where they were.
-    fn move_to(&mut self, centres: Rows, level: Level) -> Vec<bool> {
+    /// Brings the distances up to date, and tells which centres have moved, as flags and as a list.
+    fn move_to(&mut self, centres: Rows, level: Level) -> (Vec<bool>, Vec<usize>) {
         let (k, before) = (centres.count(), Rows::new(&self.centres, centres.width));
         let is_first = before.count() != k;
         if is_first {
@@ -83,7 +82,7 @@ impl Graph {
             })
         });
         self.centres = centres.values.to_vec();
-        is_moved
+        (is_moved, moved)
     }
 }
 
