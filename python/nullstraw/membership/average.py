@@ -16,7 +16,7 @@ def against_average(study: Study, partition: Partition) -> Outcome:
     if len(partition.borders.pairs) == 0:
         return Outcome(np.zeros(n_rows), np.empty(0), np.ones(n_rows), np.zeros(k, dtype=np.int64))
 
-    if study.refits is None or n_rows < len(study.all_values):
+    if study.refits is None or not study.tests_all_rows:
         null = _without_refits(study, partition, n_synthetic * n_resamples)
     else:
         null = _with_refits(study, partition, n_synthetic, n_resamples)

@@ -48,11 +48,15 @@ class Study:
     def tested(self) -> Ints:
         return np.flatnonzero(self.clusters.codes >= 0)
 
+    @property
+    def tests_all_rows(self) -> bool:
+        return len(self.tested) == len(self.all_values)
+
     def of_tested(self, column: Any) -> Any:
         return column if len(self.tested) == len(column) else column[self.tested]
 
     def for_all_rows(self, column: Any, missing: Any = np.nan) -> Any:
-        if len(self.tested) == len(self.all_values):
+        if self.tests_all_rows:
             return column
         full = np.full(len(self.all_values), missing)
         full[self.tested] = column
@@ -80,8 +84,7 @@ class Study:
     @cached_property
     def refits(self) -> Refits | None:
         # With rows in no cluster, only the flat baseline refits.
-        is_partial = len(self.tested) < len(self.all_values)
-        if self.clustering is None or (is_partial and not self.has_flat):
+        if self.clustering is None or not (self.tests_all_rows or self.has_flat):
             return None
         return refits_of(self.clustering, self.all_values, self.tested, self.medoids, self.run)
 
@@ -115,7 +118,7 @@ class Study:
         seed = self.run.kernel_seed(1, name != "flat")
         plan = Plan(values=self.values, n_synthetic=n_synthetic, seed=seed, **recipe)
         null = self.refits.null_values(plan, n_resamples, self.run, f"{name} baseline")
-        if len(self.tested) == len(self.all_values):
+        if self.tests_all_rows:
             return null
         return replace(null, rows=self.tested[null.rows].astype(np.uint32))
 
